@@ -1,0 +1,45 @@
+workspace(name = "wireup")
+
+load("//tools/bazel:slurm_headers.bzl", "slurm_headers")
+load("//tools/bazel:system_libraries.bzl", "system_libraries")
+
+# Bazel would download these. One small stand-in serves for all of them.
+[local_repository(
+    name = name,
+    path = "tools/offline",
+) for name in [
+    "bazel_skylib",
+    "remote_coverage_tools",
+    "rules_cc",
+    "rules_java",
+    "rules_python",
+]]
+
+# The distribution's libraries: @system//:NAME, from the pkg-config modules listed.
+system_libraries(
+    name = "system",
+    modules = {
+        "absl": [
+            "absl_btree",
+            "absl_flat_hash_map",
+            "absl_flat_hash_set",
+            "absl_hash",
+            "absl_status",
+            "absl_statusor",
+            "absl_str_format",
+            "absl_strings",
+            "absl_time",
+        ],
+        "absl_flags": [
+            "absl_flags",
+            "absl_flags_parse",
+            "absl_flags_usage",
+        ],
+        "gtest": ["gmock"],
+        "gtest_main": ["gmock_main"],
+        "protobuf_lite": ["protobuf-lite"],
+        "zlib": ["zlib"],
+    },
+)
+
+slurm_headers(name = "slurm")

@@ -1,0 +1,10 @@
+#ifndef WIREUP_COMMON_VERSION_H_
+#define WIREUP_COMMON_VERSION_H_
+
+namespace wireup {
+
+inline constexpr char kVersion[] = "0.1.0";
+
+}  // namespace wireup
+
+#endif  // WIREUP_COMMON_VERSION_H_

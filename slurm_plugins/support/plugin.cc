@@ -1,0 +1,63 @@
+#include "slurm_plugins/support/plugin.h"
+
+#include <exception>
+
+#include "common/log.h"
+#include "slurm_plugins/support/slurm_api.h"
+
+namespace wireup::slurm {
+namespace {
+
+void LogToSlurm(LogLevel level, const std::string& line) {
+  switch (level) {
+    case LogLevel::kError:
+      error("%s: %s", PluginType(), line.c_str());
+      break;
+    case LogLevel::kWarning:
+      log_var(LOG_LEVEL_INFO, "%s: warning: %s", PluginType(), line.c_str());
+      break;
+    case LogLevel::kInfo:
+      log_var(LOG_LEVEL_INFO, "%s: %s", PluginType(), line.c_str());
+      break;
+    case LogLevel::kDebug:
+      log_var(LOG_LEVEL_DEBUG, "%s: %s", PluginType(), line.c_str());
+      break;
+  }
+}
+
+}  // namespace
+
+int EntryPoint(absl::FunctionRef<absl::Status()> body) noexcept {
+  SetLogSink(LogToSlurm);
+  try {
+    const absl::Status status = body();
+    if (status.ok()) return SLURM_SUCCESS;
+    LogError(status.message());
+  } catch (const std::exception& exception) {
+    error("%s: %s", PluginType(), exception.what());
+  }
+  return SLURM_ERROR;
+}
+
+std::string ConfigurationPath(absl::string_view name) {
+  char* owned = get_extra_conf_path(std::string(name).data());
+  std::string path = owned;
+  xfree(owned);
+  return path;
+}
+
+std::optional<std::string> GetEnv(char** env, const char* name) {
+  const char* value = env == nullptr ? nullptr : getenvp(env, name);
+  if (value == nullptr) return std::nullopt;
+  return value;
+}
+
+void SetEnv(char*** env, const std::string& name, const std::string& value) {
+  env_array_overwrite(env, name.c_str(), value.c_str());
+}
+
+void UnsetEnv(char** env, const char* name) {
+  if (env != nullptr) unsetenvp(env, name);
+}
+
+}  // namespace wireup::slurm

@@ -1,0 +1,25 @@
+load("//tools/bazel:defs.bzl", "wireup_test_library")
+
+package(default_visibility = ["//visibility:public"])
+
+wireup_test_library(
+    name = "status_matchers",
+    hdrs = ["status_matchers.h"],
+    deps = [
+        "//common:status",
+        "@system//:gtest",
+    ],
+)
+
+wireup_test_library(
+    name = "captured_log",
+    srcs = ["captured_log.cc"],
+    hdrs = ["captured_log.h"],
+    deps = ["//common:log"],
+)
+
+wireup_test_library(
+    name = "replay_corpus",
+    srcs = ["replay_corpus.cc"],
+    deps = ["@system//:gtest"],
+)

@@ -1,0 +1,8 @@
+/* A plugin exports Slurm's entry points and nothing else. */
+{
+  global:
+    plugin_name; plugin_type; plugin_version; plugin_id;
+    init; fini;
+    mpi_p_*; switch_p_*; container_p_*; namespace_p_*;
+  local: *;
+};

@@ -1,0 +1,54 @@
+"""Turns the distribution's pkg-config modules into cc_library targets."""
+
+_LIBRARY = """
+cc_library(
+    name = {name},
+    defines = {defines},
+    linkopts = {linkopts},
+    visibility = ["//visibility:public"],
+)
+"""
+
+# A missing library fails only the targets that need it.
+_MISSING = """
+genrule(
+    name = {name} + "_missing",
+    outs = [{name} + "_missing.h"],
+    cmd = "echo 'pkg-config does not find {modules}: run ./dev test to install it' >&2; false",
+)
+
+cc_library(
+    name = {name},
+    hdrs = [{name} + "_missing.h"],
+    visibility = ["//visibility:public"],
+)
+"""
+
+def _pkg_config(ctx, option, modules):
+    result = ctx.execute(["pkg-config", option] + modules)
+    if result.return_code != 0:
+        return None
+    return [word for word in result.stdout.strip().split(" ") if word]
+
+def _system_libraries_impl(ctx):
+    build = 'load("@rules_cc//cc:defs.bzl", "cc_library")\n'
+    for name, modules in ctx.attr.modules.items():
+        libs = _pkg_config(ctx, "--libs", modules)
+        if libs == None:
+            build += _MISSING.format(name = repr(name), modules = " ".join(modules))
+            continue
+        cflags = _pkg_config(ctx, "--cflags", modules)
+        build += _LIBRARY.format(
+            name = repr(name),
+            defines = repr([flag[2:] for flag in cflags if flag.startswith("-D")]),
+            # Abseil is dozens of shared objects, and each one kept slows every dlopen.
+            linkopts = repr(["-Wl,--push-state,--as-needed"] + libs + ["-Wl,--pop-state"]),
+        )
+    ctx.file("BUILD", build)
+
+system_libraries = repository_rule(
+    implementation = _system_libraries_impl,
+    attrs = {"modules": attr.string_list_dict(doc = "Target name to pkg-config modules.")},
+    environ = ["PKG_CONFIG_PATH"],
+    local = True,
+)
