@@ -4,7 +4,7 @@
 @slurm//:release.bzl defines SLURM_RELEASE ("22.05") and SLURM_VERSION ("22.05.8").
 """
 
-SUPPORTED_RELEASES = ["22.05", "24.11", "26.05"]
+SUPPORTED_RELEASES = ["22.05", "24.11"]
 
 _BUILD = """
 load("@rules_cc//cc:defs.bzl", "cc_library")
