@@ -1,4 +1,4 @@
-load("//tools/bazel:defs.bzl", "wireup_library", "wireup_test")
+load("//tools/bazel:defs.bzl", "wireup_fuzzer", "wireup_library", "wireup_test")
 
 package(default_visibility = ["//:common_users"])
 
@@ -32,4 +32,50 @@ wireup_test(
         ":log",
         "//testing:captured_log",
     ],
+)
+
+wireup_library(
+    name = "clock",
+    srcs = ["clock.cc"],
+    hdrs = ["clock.h"],
+    deps = ["@system//:absl"],
+)
+
+wireup_library(
+    name = "file",
+    srcs = ["file.cc"],
+    hdrs = ["file.h"],
+    deps = [
+        ":status",
+        ":unique_fd",
+    ],
+)
+
+wireup_library(
+    name = "remove_tree",
+    srcs = ["remove_tree.cc"],
+    hdrs = ["remove_tree.h"],
+    deps = [
+        ":file",
+        ":status",
+        ":unique_fd",
+    ],
+)
+
+wireup_library(
+    name = "state_file",
+    srcs = ["state_file.cc"],
+    hdrs = ["state_file.h"],
+    deps = [
+        ":file",
+        ":status",
+        "@system//:protobuf_lite",
+        "@system//:zlib",
+    ],
+)
+
+wireup_fuzzer(
+    name = "state_file_fuzzer",
+    srcs = ["state_file_fuzzer.cc"],
+    deps = [":state_file"],
 )

@@ -23,3 +23,21 @@ wireup_test_library(
     srcs = ["replay_corpus.cc"],
     deps = ["@system//:gtest"],
 )
+
+wireup_test_library(
+    name = "fake_clock",
+    hdrs = ["fake_clock.h"],
+    deps = ["//common:clock"],
+)
+
+wireup_test_library(
+    name = "temp_directory",
+    srcs = ["temp_directory.cc"],
+    hdrs = ["temp_directory.h"],
+    deps = [
+        "//common:file",
+        "//common:log",
+        "//common:remove_tree",
+        "//common:status",
+    ],
+)

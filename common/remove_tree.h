@@ -1,0 +1,31 @@
+// Removes, as root, a tree that an untrusted user made and may still be changing. Thread-safe.
+//
+// The walk goes by descriptor. It follows no symbolic link, enters no mount, and needs two
+// descriptors and no stack however deep the tree is. The directories above `path` are trusted.
+
+#ifndef WIREUP_COMMON_REMOVE_TREE_H_
+#define WIREUP_COMMON_REMOVE_TREE_H_
+
+#include <cstdint>
+#include <string>
+
+#include "absl/status/status.h"
+
+namespace wireup {
+
+struct RemovedCounts {
+  uint64_t files = 0;  // All that is not a directory.
+  uint64_t directories = 0;
+  uint64_t bytes = 0;  // Allocated to the files whose last link went.
+};
+
+// Removes `path` and all below it, and adds what went to `counts`. A missing `path` is no error.
+// What cannot be removed, such as a mount point, stays: the rest goes, and the error names it.
+absl::Status RemoveTree(const std::string& path, RemovedCounts* counts = nullptr);
+
+// The same for what is inside an open directory, which itself stays and may be a mount's root.
+absl::Status EmptyDirectory(int directory_fd, RemovedCounts* counts = nullptr);
+
+}  // namespace wireup
+
+#endif  // WIREUP_COMMON_REMOVE_TREE_H_

@@ -1,0 +1,13 @@
+load("//tools/bazel:defs.bzl", "wireup_test_library")
+
+# Gives its users <job.h>, as the vendor's package would.
+wireup_test_library(
+    name = "job",
+    srcs = ["job_standin.cc"],
+    hdrs = [
+        "job.h",
+        "job_standin.h",
+    ],
+    includes = ["."],
+    visibility = ["//:drivers_users"],
+)
