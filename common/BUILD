@@ -79,3 +79,44 @@ wireup_fuzzer(
     srcs = ["state_file_fuzzer.cc"],
     deps = [":state_file"],
 )
+
+wireup_library(
+    name = "pack",
+    srcs = ["pack.cc"],
+    hdrs = ["pack.h"],
+    deps = ["@system//:absl"],
+)
+
+wireup_library(
+    name = "hostlist",
+    srcs = ["hostlist.cc"],
+    hdrs = ["hostlist.h"],
+    deps = [":status"],
+)
+
+wireup_library(
+    name = "key_value",
+    srcs = ["key_value.cc"],
+    hdrs = ["key_value.h"],
+    deps = [
+        ":status",
+        ":unique_fd",
+    ],
+)
+
+wireup_library(
+    name = "settings",
+    srcs = ["settings.cc"],
+    hdrs = ["settings.h"],
+    deps = [
+        ":key_value",
+        ":status",
+    ],
+)
+
+wireup_library(
+    name = "report",
+    srcs = ["report.cc"],
+    hdrs = ["report.h"],
+    deps = [":log"],
+)
