@@ -99,8 +99,8 @@ wireup_library(
     srcs = ["key_value.cc"],
     hdrs = ["key_value.h"],
     deps = [
+        ":file",
         ":status",
-        ":unique_fd",
     ],
 )
 
@@ -120,3 +120,31 @@ wireup_library(
     hdrs = ["report.h"],
     deps = [":log"],
 )
+
+wireup_test(
+    name = "formats_test",
+    srcs = [
+        "hostlist_test.cc",
+        "key_value_test.cc",
+        "pack_test.cc",
+        "report_test.cc",
+    ],
+    deps = [
+        ":hostlist",
+        ":key_value",
+        ":pack",
+        ":report",
+        ":settings",
+        "//testing:temp_directory",
+    ],
+)
+
+[wireup_fuzzer(
+    name = format + "_fuzzer",
+    srcs = [format + "_fuzzer.cc"],
+    deps = [":" + format],
+) for format in [
+    "hostlist",
+    "key_value",
+    "pack",
+]]

@@ -1,8 +1,5 @@
 #include "common/key_value.h"
 
-#include <fcntl.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <charconv>
 #include <utility>
@@ -12,8 +9,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
+#include "common/file.h"
 #include "common/status.h"
-#include "common/unique_fd.h"
 
 namespace wireup {
 namespace {
@@ -89,28 +86,15 @@ absl::StatusOr<KeyValue> TakePair(absl::string_view& line, bool lenient) {
   return pair;
 }
 
-absl::StatusOr<std::string> ReadFromDisk(const std::string& path) {
-  const UniqueFd file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-  if (!file.valid()) return ErrnoError(path);
-  std::string text;
-  char block[16384];
-  while (text.size() <= kMaxKeyValueBytes) {
-    const ssize_t size = read(file.get(), block, sizeof(block));
-    if (size < 0) return ErrnoError(path);
-    if (size == 0) break;
-    text.append(block, size);
-  }
-  return text;
-}
-
 class Parser {
  public:
   explicit Parser(const KeyValueOptions& options)
       : options_(options), cluster_name_(options.cluster_name) {}
 
   absl::Status ParseFile(const std::string& path) {
-    ASSIGN_OR_RETURN(const std::string text,
-                     options_.read_file ? options_.read_file(path) : ReadFromDisk(path));
+    ASSIGN_OR_RETURN(const std::string text, options_.read_file
+                                                 ? options_.read_file(path)
+                                                 : ReadFile(path, kMaxKeyValueBytes));
     return ParseText(text, path);
   }
 
