@@ -40,6 +40,7 @@ system_libraries(
         "mpich": ["mpich"],
         "openmpi": ["ompi-c"],
         "pmix": ["pmix"],
+        "mnl": ["libmnl"],
         "protobuf_lite": ["protobuf-lite"],
         "zlib": ["zlib"],
     },

@@ -1,0 +1,15 @@
+load("//tools/bazel:defs.bzl", "wireup_library")
+
+package(default_visibility = ["//:drivers_users"])
+
+# Needs libnftables' header to build, and opens the library itself at run time.
+wireup_library(
+    name = "nftables",
+    srcs = ["nftables.cc"],
+    hdrs = ["nftables.h"],
+    linkopts = ["-ldl"],
+    deps = [
+        "//common:status",
+        "//common:unique_fd",
+    ],
+)

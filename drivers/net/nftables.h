@@ -1,0 +1,32 @@
+// The kernel's packet filter, through libnftables. Needs CAP_NET_ADMIN. Thread-safe.
+//
+// Each call acts on the calling thread's network namespace. The library is loaded at first use:
+// every srun opens every switch plugin, and should not pay for it.
+
+#ifndef WIREUP_DRIVERS_NET_NFTABLES_H_
+#define WIREUP_DRIVERS_NET_NFTABLES_H_
+
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+
+namespace wireup::net {
+
+// Runs `script`, in nft's syntax, as one transaction. It must hold no text from a user.
+absl::Status ApplyNftables(const std::string& script);
+
+// Whether the kernel would accept `script`. Changes nothing.
+absl::Status CheckNftables(const std::string& script);
+
+// Deletes a table of `family`, such as "inet". One that is missing is no error.
+absl::Status DeleteNftablesTable(absl::string_view family, absl::string_view name);
+
+// The names of the tables of `family`.
+absl::StatusOr<std::vector<std::string>> ListNftablesTables(absl::string_view family);
+
+}  // namespace wireup::net
+
+#endif  // WIREUP_DRIVERS_NET_NFTABLES_H_
