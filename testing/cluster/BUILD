@@ -1,0 +1,55 @@
+load("//tools/bazel:defs.bzl", "wireup_binary", "wireup_library", "wireup_test_library")
+load(":defs.bzl", "wireup_e2e_test")
+
+package(default_visibility = ["//visibility:public"])
+
+wireup_library(
+    name = "process",
+    srcs = ["process.cc"],
+    hdrs = ["process.h"],
+    deps = [
+        "//common:status",
+        "//common:unique_fd",
+        "@system//:absl",
+    ],
+)
+
+wireup_library(
+    name = "cluster",
+    srcs = [
+        "cluster.cc",
+        "configuration.cc",
+        "configuration.h",
+        "host.cc",
+    ],
+    hdrs = [
+        "cluster.h",
+        "host.h",
+        "options.h",
+    ],
+    # Slow to optimise, and it only waits for other processes.
+    copts = ["-O0", "-U_FORTIFY_SOURCE"],
+    deps = [
+        ":process",
+        "//common:status",
+        "@system//:absl",
+    ],
+)
+
+wireup_binary(
+    name = "run",
+    srcs = ["main.cc"],
+    copts = ["-O0", "-U_FORTIFY_SOURCE"],
+    deps = [":cluster"],
+)
+
+wireup_test_library(
+    name = "root_main",
+    srcs = ["root_main.cc"],
+    deps = ["@system//:gtest"],
+)
+
+wireup_e2e_test(
+    name = "cluster_test",
+    srcs = ["cluster_test.cc"],
+)

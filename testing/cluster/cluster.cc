@@ -1,0 +1,231 @@
+#include "testing/cluster/cluster.h"
+
+#include <sched.h>
+#include <unistd.h>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "common/status.h"
+#include "testing/cluster/configuration.h"
+
+namespace wireup::cluster {
+namespace {
+
+constexpr int kLoginNumber = 201;
+constexpr int kBackupNumber = 202;
+
+// The bridge's end of a host's link.
+std::string PortName(const Host& host, int interface) {
+  return absl::StrCat(host.name(), "-", interface);
+}
+
+bool Listens(const Host& host, int port) {
+  // In the kernel's tables a listening socket is one whose peer's address is all zeros.
+  const std::string entry =
+      absl::AsciiStrToUpper(absl::StrCat(":", absl::Hex(port, absl::kZeroPad4), " 00000000"));
+  const std::string ipv4 = host.ReadFile("/proc/1/net/tcp");
+  const std::string ipv6 = host.ReadFile("/proc/1/net/tcp6");
+  return absl::StrContains(ipv4, entry + ":0000 0A") ||
+         absl::StrContains(ipv6, entry + std::string(24, '0') + ":0000 0A");
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Cluster>> Cluster::Create(Options options) {
+  if (geteuid() != 0) return absl::PermissionDeniedError("a throwaway cluster needs root");
+  if (options.nodes < 1 || options.nodes > kMaxNodes) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("a cluster has 1 to ", kMaxNodes, " nodes, not ", options.nodes));
+  }
+  ASSIGN_OR_RETURN(Process room, StartMachineRoom(EtcFiles()));
+  std::unique_ptr<Cluster> cluster(new Cluster(std::move(options), std::move(room)));
+  RETURN_IF_ERROR(cluster->AddHosts());
+  RETURN_IF_ERROR(WithContext(cluster->Connect(), "cannot make the network"));
+  RETURN_IF_ERROR(cluster->InstallFiles());
+  RETURN_IF_ERROR(cluster->StartMunge());
+  if (cluster->options_.start_slurm) RETURN_IF_ERROR(cluster->StartSlurm());
+  return cluster;
+}
+
+Cluster::Cluster(Options options, Process room)
+    : options_(std::move(options)), room_(std::move(room)) {}
+
+Cluster::~Cluster() {
+  // Side by side, since taking a host's namespaces down is mostly waiting.
+  for (Host& host : hosts_) {
+    if (host.status().ok()) kill(host.pid(), SIGKILL);
+  }
+}
+
+absl::Status Cluster::AddHosts() {
+  for (int index = 0; index < options_.nodes; ++index) {
+    hosts_.emplace_back(NodeName(index), index + 1, room_.pid());
+  }
+  hosts_.emplace_back(kLoginName, kLoginNumber, room_.pid());
+  if (options_.backup_controller) hosts_.emplace_back(kBackupName, kBackupNumber, room_.pid());
+  for (Host& host : hosts_) RETURN_IF_ERROR(host.status());
+  return absl::OkStatus();
+}
+
+absl::Status Cluster::ConfigureBridges(const std::string& commands) {
+  return Process({"ip", "-batch", "-"}, {.user = kRoot, .input = commands},
+                 {.neighbour = room_.pid(), .join = CLONE_NEWNET})
+      .Wait()
+      .status();
+}
+
+absl::Status Cluster::Connect() {
+  const int interfaces = options_.second_interface ? 2 : 1;
+  std::string bridges;
+  for (int i = 0; i < interfaces; ++i) {
+    absl::StrAppend(&bridges, "link add name bridge", i, " up type bridge mcast_snooping 0\n");
+    for (const Host& host : hosts_) {
+      absl::StrAppend(&bridges, "link add name ", PortName(host, i), " up master bridge", i,
+                      " type veth peer name eth", i, " netns ", host.pid(), "\n");
+    }
+  }
+  RETURN_IF_ERROR(ConfigureBridges(bridges));
+
+  std::string names = "127.0.0.1 localhost\n";
+  for (const Host& host : hosts_) {
+    std::string commands = "link set lo up\n";
+    for (int i = 0; i < interfaces; ++i) {
+      const std::string name = i == 0 ? host.name() : absl::StrCat(host.name(), "-eth", i);
+      absl::StrAppend(&commands, "link set eth", i, " addrgenmode none\nlink set eth", i, " up\n");
+      if (options_.addresses != Addresses::kIpv6) {
+        absl::StrAppend(&commands, "address add ", host.Ipv4Address(i), "/24 brd + dev eth", i,
+                        "\n");
+        absl::StrAppend(&names, host.Ipv4Address(i), " ", name, "\n");
+      }
+      if (options_.addresses != Addresses::kIpv4) {
+        absl::StrAppend(&commands, "address add ", host.Ipv6Address(i), "/64 nodad dev eth", i,
+                        "\n");
+        absl::StrAppend(&names, host.Ipv6Address(i), " ", name, "\n");
+      }
+    }
+    RETURN_IF_ERROR(host.Run({"ip", "-batch", "-"}, {.user = kRoot, .input = commands}).status());
+  }
+  return WriteConfig("hosts", names);
+}
+
+absl::Status Cluster::InstallFiles() {
+  for (const Host& host : hosts_) {
+    const bool differs = !IsNode(host) && options_.login_plugins.has_value();
+    for (const std::string& plugin : differs ? *options_.login_plugins : options_.plugins) {
+      RETURN_IF_ERROR(host.CopyIn(plugin, kPluginDir));
+    }
+  }
+  for (const auto& file : options_.programs) RETURN_IF_ERROR(login().CopyIn(file, kProgramDir));
+  for (const auto& file : options_.libraries) RETURN_IF_ERROR(login().CopyIn(file, kLibraryDir));
+
+  ASSIGN_OR_RETURN(const std::string slurm_conf, SlurmConf(options_));
+  RETURN_IF_ERROR(WriteConfig("slurm.conf", slurm_conf));
+  const Result version = login().Run({"slurmd", "-V"});
+  RETURN_IF_ERROR(WithContext(version.status(), "slurmd -V"));
+  slurm_version_ = version.out.substr(version.out.rfind(' ') + 1);
+  absl::StripAsciiWhitespace(&slurm_version_);
+  RETURN_IF_ERROR(WriteConfig("cgroup.conf", CgroupConf(version.out)));
+  for (const auto& [name, content] : options_.files) RETURN_IF_ERROR(WriteConfig(name, content));
+  return absl::OkStatus();
+}
+
+absl::Status Cluster::StartMunge() {
+  // All hosts share the socket of one munged.
+  Process munged = login().Start(
+      {"bash", "-c",
+       "umask 077 && mkdir /run/munge && cd /run/munge && head -c 128 /dev/urandom >key && "
+       "exec munged --foreground --force --key-file=$PWD/key --pid-file=$PWD/pid "
+       "--seed-file=$PWD/seed --socket=\"$0\"",
+       kMungeSocket},
+      {.user = kRoot});
+  if (!munged.WaitForOutput("work thread")) return WithContext(munged.Wait().status(), "munged");
+  daemons_.emplace("munged", std::move(munged));
+  return absl::OkStatus();
+}
+
+absl::Status Cluster::StartSlurm() {
+  // A node that finds no controller sleeps before it tries again.
+  RETURN_IF_ERROR(StartDaemon(login()));
+  for (const Host& host : hosts_) {
+    if (&host != &login()) LaunchDaemon(host, {});
+  }
+  for (const Host& host : hosts_) RETURN_IF_ERROR(WaitForDaemon(host));
+  return WaitUntilIdle();
+}
+
+bool Cluster::IsNode(const Host& host) const {
+  return host.name() != kLoginName && host.name() != kBackupName;
+}
+
+void Cluster::LaunchDaemon(const Host& host, const std::vector<std::string>& arguments) {
+  std::vector<std::string> command = {IsNode(host) ? "slurmd" : "slurmctld", "-D"};
+  command.insert(command.end(), arguments.begin(), arguments.end());
+  daemons_.erase(host.name());
+  daemons_.emplace(host.name(), host.Start(command, {.user = IsNode(host) ? kRoot : kSlurmUser,
+                                                     .environment = options_.daemon_environment}));
+}
+
+absl::Status Cluster::WaitForDaemon(const Host& host) {
+  Process& daemon = daemons_.at(host.name());
+  const int port = IsNode(host) ? kNodePort : kControllerPort;
+  if (WaitUntil([&] { return !daemon.running() || Listens(host, port); }) && daemon.running()) {
+    return absl::OkStatus();
+  }
+  return absl::UnavailableError(absl::StrCat("the daemon of ", host.name(), " did not start:\n",
+                                             daemon.Wait(absl::ZeroDuration()).err));
+}
+
+absl::Status Cluster::StartDaemon(const Host& host, const std::vector<std::string>& arguments) {
+  LaunchDaemon(host, arguments);
+  return WaitForDaemon(host);
+}
+
+void Cluster::SignalDaemon(const Host& host, int signal) {
+  if (daemons_.contains(host.name())) daemons_.at(host.name()).Signal(signal);
+}
+
+void Cluster::StopDaemon(const Host& host, int signal) {
+  SignalDaemon(host, signal);
+  if (auto daemon = daemons_.extract(host.name())) daemon.mapped().Wait();
+}
+
+absl::Status Cluster::RestartDaemon(const Host& host, int signal) {
+  StopDaemon(host, signal);
+  return StartDaemon(host);
+}
+
+absl::Status Cluster::WaitUntilIdle(absl::Duration timeout) {
+  std::string states;
+  const auto idle = [&] {
+    states = login().Run({"sinfo", "--noheader", "--format=%t"}).out;
+    return states == "idle\n" && login().Run({"squeue", "--noheader"}).out.empty();
+  };
+  if (WaitUntil(idle, timeout)) return absl::OkStatus();
+  return absl::DeadlineExceededError(
+      absl::StrCat("the cluster is not idle. Its nodes are:\n", states, LogTails()));
+}
+
+absl::Status Cluster::CutLink(const Host& host, int interface) {
+  return ConfigureBridges(absl::StrCat("link set ", PortName(host, interface), " nomaster\n"));
+}
+
+absl::Status Cluster::RestoreLink(const Host& host, int interface) {
+  return ConfigureBridges(
+      absl::StrCat("link set ", PortName(host, interface), " master bridge", interface, "\n"));
+}
+
+absl::Status Cluster::WriteConfig(const std::string& name, absl::string_view content) {
+  return login().WriteFile(absl::StrCat(kConfigDir, "/", name), content);
+}
+
+std::string Cluster::Log(const Host& host) {
+  return login().ReadFile(
+      absl::StrCat(kLogDir, "/", IsNode(host) ? host.name() : "slurmctld", ".log"));
+}
+
+std::string Cluster::LogTails() {
+  return login().Shell(absl::StrCat("tail -n 20 ", kLogDir, "/*.log"), {.user = kRoot}).out;
+}
+
+}  // namespace wireup::cluster

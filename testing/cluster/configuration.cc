@@ -1,0 +1,107 @@
+#include "testing/cluster/configuration.h"
+
+#include <glob.h>
+
+#include <algorithm>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "common/status.h"
+#include "testing/cluster/host.h"
+
+namespace wireup::cluster {
+namespace {
+
+absl::StatusOr<std::string> StockPluginDir() {
+  glob_t found = {};
+  if (glob("/usr/lib/*/slurm-wlm", GLOB_ONLYDIR, nullptr, &found) != 0) {
+    return absl::NotFoundError("Slurm's packages are not installed: run ./dev test once");
+  }
+  std::string folder = found.gl_pathv[0];
+  globfree(&found);
+  return folder;
+}
+
+std::vector<std::string> DefaultLines(const Options& options, const std::string& stock_plugins) {
+  std::vector<std::string> lines = {
+      "ClusterName=throwaway",
+      absl::StrCat("SlurmUser=", kSlurmUser.name),
+      absl::StrCat("SlurmctldHost=", kLoginName),
+      absl::StrCat("SlurmctldPort=", kControllerPort),
+      absl::StrCat("SlurmdPort=", kNodePort),
+      absl::StrCat("AuthInfo=socket=", kMungeSocket),
+      absl::StrCat("PluginDir=", kPluginDir, ":", stock_plugins),
+      absl::StrCat("StateSaveLocation=", kStateDir),
+      absl::StrCat("SlurmdSpoolDir=", kSpoolDir),
+      absl::StrCat("SlurmctldLogFile=", kLogDir, "/slurmctld.log"),
+      absl::StrCat("SlurmdLogFile=", kLogDir, "/%n.log"),
+      "SlurmctldPidFile=/run/slurmctld.pid",
+      "SlurmdPidFile=/run/slurmd.pid",
+      "SlurmdParameters=config_overrides",
+      "ProctrackType=proctrack/linuxproc",
+      "TaskPlugin=task/none",
+      "MpiDefault=none",
+      "MailProg=/bin/true",
+      "SelectType=select/cons_tres",
+      "SelectTypeParameters=CR_CPU",
+      "SchedulerType=sched/builtin",
+      "SchedulerParameters=batch_sched_delay=0,sched_min_interval=0,sched_interval=1",
+      "ReturnToService=2",
+      "KillWait=2",
+      absl::StrCat("NodeName=nid[00001-", absl::Dec(options.nodes, absl::kZeroPad5),
+                   "] CPUs=", options.cpus_per_node, " RealMemory=1024"),
+      "PartitionName=all Nodes=ALL Default=YES",
+  };
+  if (options.backup_controller) {
+    lines.push_back(absl::StrCat("SlurmctldHost=", kBackupName));
+    lines.emplace_back("SlurmctldTimeout=3");
+  }
+  if (options.addresses == Addresses::kIpv6) {
+    lines.emplace_back("CommunicationParameters=EnableIPv6,DisableIPv4");
+  } else if (options.addresses == Addresses::kBoth) {
+    lines.emplace_back("CommunicationParameters=EnableIPv6");
+  }
+  return lines;
+}
+
+}  // namespace
+
+std::string NodeName(int index) {
+  return absl::StrCat("nid", absl::Dec(index + 1, absl::kZeroPad5));
+}
+
+absl::StatusOr<std::string> SlurmConf(const Options& options) {
+  ASSIGN_OR_RETURN(const std::string stock_plugins, StockPluginDir());
+  std::vector<std::string> lines = DefaultLines(options, stock_plugins);
+  std::erase_if(lines, [&](const std::string& line) {
+    const std::string key = line.substr(0, line.find('=') + 1);
+    return std::ranges::any_of(options.slurm_conf, [&](const std::string& replacement) {
+      return absl::StartsWithIgnoreCase(replacement, key);
+    });
+  });
+  lines.insert(lines.end(), options.slurm_conf.begin(), options.slurm_conf.end());
+  return absl::StrJoin(lines, "\n") + "\n";
+}
+
+std::string CgroupConf(const std::string& version) {
+  // 22.05 cannot disable the plugin, but its version 1 does nothing until it is asked to.
+  return absl::StrContains(version, " 22.05.") ? "CgroupPlugin=cgroup/v1\n"
+                                               : "CgroupPlugin=disabled\n";
+}
+
+std::vector<std::pair<std::string, std::string>> EtcFiles() {
+  std::string passwd;
+  std::string group;
+  for (const User& user : {kRoot, kSlurmUser, kUser, kOtherUser, User{"nobody", 65534}}) {
+    absl::StrAppend(&passwd, user.name, ":x:", user.id, ":", user.id, "::", kHomesDir, "/",
+                    user.name, ":/bin/bash\n");
+    absl::StrAppend(&group, user.name, ":x:", user.id, ":\n");
+  }
+  return {{"passwd", passwd},
+          {"group", group},
+          {"hosts", ""},
+          {"nsswitch.conf", "passwd: files\ngroup: files\nhosts: files\n"}};
+}
+
+}  // namespace wireup::cluster

@@ -1,0 +1,34 @@
+// The text of a cluster's configuration files.
+
+#ifndef WIREUP_TESTING_CLUSTER_CONFIGURATION_H_
+#define WIREUP_TESTING_CLUSTER_CONFIGURATION_H_
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "testing/cluster/options.h"
+
+namespace wireup::cluster {
+
+inline constexpr char kLoginName[] = "login";
+inline constexpr char kBackupName[] = "backup";
+inline constexpr char kMungeSocket[] = "/mnt/munge.socket";
+inline constexpr int kControllerPort = 6817;
+inline constexpr int kNodePort = 6818;
+
+// "nid00001" for index 0.
+std::string NodeName(int index);
+
+absl::StatusOr<std::string> SlurmConf(const Options& options);
+
+// Keeps the Slurm whose `slurmd -V` printed `version` away from cgroups.
+std::string CgroupConf(const std::string& version);
+
+// The files that replace those in /etc. "hosts" is empty.
+std::vector<std::pair<std::string, std::string>> EtcFiles();
+
+}  // namespace wireup::cluster
+
+#endif  // WIREUP_TESTING_CLUSTER_CONFIGURATION_H_
