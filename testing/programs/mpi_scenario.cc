@@ -1,0 +1,187 @@
+// Does one of the things that an MPI program may ask of its launcher. See kUsage.
+
+#include <mpi.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "testing/programs/mpi_support.h"
+
+namespace wireup::programs {
+namespace {
+
+constexpr char kUsage[] = R"(usage: mpi_scenario MODE
+  abort RANK CODE   RANK calls MPI_Abort while the others wait in a barrier
+  exit RANK CODE    the same with a plain exit
+  publish           rank 0 publishes a name, all look it up, rank 0 withdraws it
+  spawn COMMAND     MPI_Comm_spawn; parents and children then check a collective
+  spawn_multiple COMMAND [: COMMAND]...
+COMMAND is COUNT [INFO=VALUE]... [-- ARGUMENT...], and starts this program again unless
+program=PATH names another. A spawn that is refused prints "spawn failed" and exits with 3.
+)";
+
+constexpr int kSpawnRefused = 3;
+constexpr char kService[] = "wireup-scenario";
+
+using Words = std::vector<char*>;
+
+void Require(bool condition, const char* what) {
+  if (condition) return;
+  std::fprintf(stderr, "rank %d: it is not true that %s\n", RankIn(MPI_COMM_WORLD), what);
+  MPI_Abort(MPI_COMM_WORLD, 1);
+}
+
+int Number(const char* word) { return static_cast<int>(std::strtol(word, nullptr, 10)); }
+
+// Proves that parents and children can talk, and parts them.
+void CheckAndDisconnect(MPI_Comm others) {
+  const int one = 1;
+  int counted = 0;
+  int expected = 0;
+  MPI_Allreduce(&one, &counted, 1, MPI_INT, MPI_SUM, others);
+  MPI_Comm_remote_size(others, &expected);
+  Require(counted == expected, "every rank on the other side answered");
+  MPI_Comm_disconnect(&others);
+}
+
+void RunChild(MPI_Comm parents, const Words& arguments) {
+  std::string listed;
+  for (const char* argument : arguments) listed.append("[").append(argument).append("]");
+  std::printf("child rank=%d size=%d node=%s appnum=%d cwd=%s args=%s\n", RankIn(MPI_COMM_WORLD),
+              SizeOf(MPI_COMM_WORLD), NodeName().c_str(), WorldAttribute(MPI_APPNUM),
+              std::filesystem::current_path().c_str(), listed.c_str());
+  CheckAndDisconnect(parents);
+}
+
+// The parallel arrays that MPI_Comm_spawn_multiple takes.
+struct Commands {
+  std::string self = std::filesystem::read_symlink("/proc/self/exe");
+  std::vector<char*> programs;
+  std::vector<int> counts;
+  std::vector<MPI_Info> infos;
+  std::vector<Words> arguments;  // Each ends with a null pointer.
+};
+
+void ParseCommands(const Words& words, Commands& commands) {
+  enum class Next : char { kCount, kInfo, kArgument } next = Next::kCount;
+  for (char* word : words) {
+    const std::string_view text = word;
+    const size_t equals = text.find('=');
+    if (text == ":") {
+      next = Next::kCount;
+    } else if (next == Next::kCount) {
+      commands.programs.push_back(commands.self.data());
+      commands.counts.push_back(Number(word));
+      MPI_Info_create(&commands.infos.emplace_back());
+      commands.arguments.push_back({nullptr});
+      next = Next::kInfo;
+    } else if (next == Next::kArgument) {
+      commands.arguments.back().insert(commands.arguments.back().end() - 1, word);
+    } else if (text == "--") {
+      next = Next::kArgument;
+    } else if (text.starts_with("program=")) {
+      commands.programs.back() = word + equals + 1;
+    } else {
+      Require(equals != std::string_view::npos, "each info is KEY=VALUE");
+      MPI_Info_set(commands.infos.back(), std::string(word, equals).c_str(), word + equals + 1);
+    }
+  }
+}
+
+int Spawn(const Words& words, bool multiple) {
+  Commands commands;
+  ParseCommands(words, commands);
+  std::vector<char**> arguments;
+  arguments.reserve(commands.arguments.size());
+  for (Words& list : commands.arguments) arguments.push_back(list.data());
+
+  MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+  MPI_Comm children = MPI_COMM_NULL;
+  const int result =
+      multiple
+          ? MPI_Comm_spawn_multiple(static_cast<int>(arguments.size()), commands.programs.data(),
+                                    arguments.data(), commands.counts.data(), commands.infos.data(),
+                                    0, MPI_COMM_WORLD, &children, MPI_ERRCODES_IGNORE)
+          : MPI_Comm_spawn(commands.programs[0], arguments[0], commands.counts[0],
+                           commands.infos[0], 0, MPI_COMM_WORLD, &children, MPI_ERRCODES_IGNORE);
+  for (MPI_Info& info : commands.infos) MPI_Info_free(&info);
+  if (result != MPI_SUCCESS) {
+    std::printf("spawn failed\n");
+    return kSpawnRefused;
+  }
+  int count = 0;
+  MPI_Comm_remote_size(children, &count);
+  CheckAndDisconnect(children);
+  std::printf("parent rank=%d children=%d\n", RankIn(MPI_COMM_WORLD), count);
+  return 0;
+}
+
+void Publish() {
+  MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+  MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
+  const char port[] = "tag#0$port#1234$";
+  const auto publish = [&] { return MPI_Publish_name(kService, MPI_INFO_NULL, port); };
+  char found[MPI_MAX_PORT_NAME] = {};
+  const auto look_up = [&] { return MPI_Lookup_name(kService, MPI_INFO_NULL, found); };
+  const int rank = RankIn(MPI_COMM_WORLD);
+
+  if (rank == 0) {
+    Require(publish() == MPI_SUCCESS, "a name can be published");
+    Require(publish() != MPI_SUCCESS, "publishing it again is refused");
+  }
+  MPI_Barrier(MPI_COMM_WORLD);
+  Require(look_up() == MPI_SUCCESS && std::string_view(found) == port, "the name gives its port");
+  MPI_Barrier(MPI_COMM_WORLD);
+  if (rank == 0) {
+    Require(MPI_Unpublish_name(kService, MPI_INFO_NULL, port) == MPI_SUCCESS,
+            "the name can be withdrawn");
+  }
+  MPI_Barrier(MPI_COMM_WORLD);
+  Require(look_up() != MPI_SUCCESS, "a withdrawn name is gone");
+  std::printf("publish rank=%d ok\n", rank);
+}
+
+int Run(Words words) {
+  MPI_Comm parents = MPI_COMM_NULL;
+  MPI_Comm_get_parent(&parents);
+  if (parents != MPI_COMM_NULL) {
+    RunChild(parents, words);
+    return 0;
+  }
+
+  const std::string_view mode = words.empty() ? "" : words.front();
+  if (!words.empty()) words.erase(words.begin());
+  if ((mode == "abort" || mode == "exit") && words.size() == 2) {
+    if (RankIn(MPI_COMM_WORLD) == Number(words[0])) {
+      if (mode == "exit") std::_Exit(Number(words[1]));
+      MPI_Abort(MPI_COMM_WORLD, Number(words[1]));
+    }
+    MPI_Barrier(MPI_COMM_WORLD);
+    return 0;
+  }
+  if (mode == "publish" && words.empty()) {
+    Publish();
+    return 0;
+  }
+  if ((mode == "spawn" || mode == "spawn_multiple") && !words.empty()) {
+    return Spawn(words, mode == "spawn_multiple");
+  }
+  std::fputs(kUsage, stderr);
+  return 2;
+}
+
+}  // namespace
+}  // namespace wireup::programs
+
+int main(int argc, char** argv) {
+  MPI_Init(&argc, &argv);
+  const int status = wireup::programs::Run({argv + 1, argv + argc});
+  std::fflush(stdout);
+  wireup::programs::LetTransportSettle();
+  MPI_Finalize();
+  return status;
+}

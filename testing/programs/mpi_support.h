@@ -1,0 +1,51 @@
+// What the MPI test programs share.
+
+#ifndef WIREUP_TESTING_PROGRAMS_MPI_SUPPORT_H_
+#define WIREUP_TESTING_PROGRAMS_MPI_SUPPORT_H_
+
+#include <mpi.h>
+#include <unistd.h>
+
+#include <chrono>
+#include <string>
+#include <thread>
+
+namespace wireup::programs {
+
+inline int RankIn(MPI_Comm communicator) {
+  int rank = 0;
+  MPI_Comm_rank(communicator, &rank);
+  return rank;
+}
+
+inline int SizeOf(MPI_Comm communicator) {
+  int size = 0;
+  MPI_Comm_size(communicator, &size);
+  return size;
+}
+
+// MPI_APPNUM or MPI_UNIVERSE_SIZE, or -1 if the launcher did not set it.
+inline int WorldAttribute(int key) {
+  int* value = nullptr;
+  int found = 0;
+  MPI_Comm_get_attr(MPI_COMM_WORLD, key, static_cast<void*>(&value), &found);
+  return found != 0 ? *value : -1;
+}
+
+inline std::string NodeName() {
+  char name[256] = {};
+  gethostname(name, sizeof(name) - 1);
+  return name;
+}
+
+// Call before MPI_Finalize if messages crossed between hosts. MPICH 4.0 otherwise often hangs
+// there, under any launcher: UCX waits for a peer that is already in the last PMI barrier.
+inline void LetTransportSettle() {
+#if defined(MPICH_NUMVERSION) && MPICH_NUMVERSION < 50000000
+  std::this_thread::sleep_for(std::chrono::milliseconds(300));
+#endif
+}
+
+}  // namespace wireup::programs
+
+#endif  // WIREUP_TESTING_PROGRAMS_MPI_SUPPORT_H_
