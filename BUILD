@@ -35,3 +35,5 @@ package_group(
         "//tools/...",
     ],
 )
+
+exports_files([".clang-tidy"])
