@@ -1,0 +1,49 @@
+// The means by which the CNCU driver contains a job. A backend keeps nothing in memory. The driver
+// calls Create and End under the job's lock, and only for a job that it has recorded.
+
+#ifndef WIREUP_DRIVERS_CNCU_BACKEND_H_
+#define WIREUP_DRIVERS_CNCU_BACKEND_H_
+
+#include <cstdint>
+#include <string>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "common/unique_fd.h"
+#include "drivers/cncu/job_record.pb.h"
+#include "drivers/container/container_driver.h"
+
+namespace wireup::cncu {
+
+struct Ending {
+  // For the log, such as "2 files, 0 processes". Empty if there was nothing to end.
+  std::string reclaimed;
+
+  // Why End must be called again. Empty once the container is gone.
+  std::string waiting_for;
+};
+
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  // AlreadyExists if the job has a container. After another failure, End removes what was made.
+  virtual absl::Status Create(const JobRecord& job) = 0;
+
+  virtual absl::StatusOr<Ending> End(const JobRecord& job) = 0;
+
+  // As ContainerDriver's methods of these names.
+  virtual absl::Status Join(const JobRecord& job, const JoinRequest& request) = 0;
+  virtual absl::Status Attach(const JobRecord& job, uint64_t process_container) = 0;
+  virtual absl::StatusOr<UniqueFd> OpenNamespace(const JobRecord& job) = 0;
+
+  // The job ended during a Join or Attach: undoes what that may have made. Takes no lock.
+  virtual void UndoLateEntry(const JobRecord& job) = 0;
+
+  // Whether the node's Prolog and Epilog belong in the container.
+  virtual bool ContainsNodeScripts() const = 0;
+};
+
+}  // namespace wireup::cncu
+
+#endif  // WIREUP_DRIVERS_CNCU_BACKEND_H_

@@ -1,0 +1,46 @@
+load("//tools/bazel:defs.bzl", "wireup_library")
+
+package(default_visibility = ["//drivers/cncu:__subpackages__"])
+
+wireup_library(
+    name = "layout",
+    hdrs = ["layout.h"],
+    visibility = ["//:drivers_users"],
+)
+
+wireup_library(
+    name = "linux",
+    srcs = [
+        "ipc_namespace.cc",
+        "ipc_namespace.h",
+        "linux_backend.cc",
+        "mounts.cc",
+        "processes.cc",
+        "processes.h",
+        "scratch_thread.cc",
+    ],
+    hdrs = [
+        "linux_backend.h",
+        "mounts.h",
+        "scratch_thread.h",
+    ],
+    deps = [
+        ":layout",
+        "//common:clock",
+        "//common:file",
+        "//common:log",
+        "//common:remove_tree",
+        "//drivers/cncu:backend",
+    ],
+)
+
+wireup_library(
+    name = "diagnose",
+    srcs = ["diagnose.cc"],
+    hdrs = ["diagnose.h"],
+    deps = [
+        ":linux",
+        "//drivers:registry",
+        "//drivers/cncu:options",
+    ],
+)

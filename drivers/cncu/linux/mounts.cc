@@ -1,0 +1,209 @@
+#include "drivers/cncu/linux/mounts.h"
+
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <sched.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+#include <sys/statfs.h>
+#include <sys/statvfs.h>
+
+#include <array>
+#include <climits>
+#include <cstdlib>
+#include <utility>
+#include <vector>
+
+#include "common/file.h"
+#include "common/remove_tree.h"
+#include "common/status.h"
+#include "drivers/cncu/linux/ipc_namespace.h"
+#include "drivers/cncu/linux/layout.h"
+#include "drivers/cncu/linux/scratch_thread.h"
+
+namespace wireup::cncu {
+namespace {
+
+constexpr mode_t kLikeTmp = 01777;
+constexpr unsigned long kSafeFlags = MS_NOSUID | MS_NODEV;  // NOLINT(google-runtime-int)
+
+std::string PathOf(int fd) { return absl::StrCat("/proc/thread-self/fd/", fd); }
+
+absl::Status Bind(const std::string& source, const std::string& target) {
+  if (mount(source.c_str(), target.c_str(), nullptr, MS_BIND, nullptr) != 0) {
+    return ErrnoError("cannot mount on ", target);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status MakeDirectory(const std::string& path, mode_t mode) {
+  // chmod, since a default ACL or the umask may have taken bits away.
+  if (mkdir(path.c_str(), mode) != 0 || chmod(path.c_str(), mode) != 0) {
+    return ErrnoError("cannot make ", path);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status MakeFile(const std::string& path) {
+  const UniqueFd fd(open(path.c_str(), O_RDONLY | O_CREAT | O_CLOEXEC, 0600));
+  return fd.valid() ? absl::OkStatus() : ErrnoError("cannot make ", path);
+}
+
+absl::StatusOr<UniqueFd> OpenDirectory(const std::string& path) {
+  UniqueFd fd(open(path.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
+  if (!fd.valid()) return ErrnoError("cannot open ", path);
+  return fd;
+}
+
+absl::StatusOr<std::string> Resolve(const std::string& path) {
+  std::array<char, PATH_MAX> resolved = {};
+  if (realpath(path.c_str(), resolved.data()) == nullptr) return ErrnoError("cannot find ", path);
+  return std::string(resolved.data());
+}
+
+absl::Status MountJobRoot(const JobRecord& job) {
+  RETURN_IF_ERROR(MakeDirectories(kJobRoot));
+  const std::string options = absl::StrCat("mode=0700,size=", job.memory_size());
+  // The source names the job in the output of df and findmnt.
+  const std::string source = absl::StrCat("wireup-job-", job.job_id());
+  if (mount(source.c_str(), kJobRoot, "tmpfs", kSafeFlags, options.c_str()) != 0) {
+    return ErrnoError("cannot mount a tmpfs with ", options);
+  }
+  RETURN_IF_ERROR(MakeFile(JobMarker(job.job_id())));
+  RETURN_IF_ERROR(MakeFile(kJobIpcNamespace));
+  RETURN_IF_ERROR(Bind("/proc/thread-self/ns/ipc", kJobIpcNamespace));
+  return MakeDirectory(absl::StrCat(kJobRoot, "/", kFilesName), 0700);
+}
+
+absl::Status MountQueues() {
+  const std::string queues = absl::StrCat(kJobRoot, "/", kQueuesName);
+  RETURN_IF_ERROR(MakeDirectory(queues, 0700));
+  if (mount("mqueue", queues.c_str(), "mqueue", kSafeFlags | MS_NOEXEC, nullptr) != 0) {
+    return ErrnoError("cannot mount the POSIX message queues");
+  }
+  // The queues work without this directory, which only lists them.
+  if (!MakeDirectories(kQueueDirectory).ok()) return absl::OkStatus();
+  return Bind(queues, kQueueDirectory);
+}
+
+// Makes the directory that the job will see as `directory`, inside one that only root can enter.
+absl::StatusOr<UniqueFd> MakeSource(const JobRecord::Directory& directory, size_t index) {
+  std::string source = absl::StrCat(kJobRoot, "/", kFilesName, "/", index);
+  if (!directory.storage().empty()) {
+    RETURN_IF_ERROR(CheckBacking(ParentDirectory(directory.storage())));
+    RETURN_IF_ERROR(RemoveTree(directory.storage()));
+    RETURN_IF_ERROR(MakeDirectory(directory.storage(), 0700));
+    source = absl::StrCat(directory.storage(), "/", kFilesName);
+  }
+  RETURN_IF_ERROR(MakeDirectory(source, kLikeTmp));
+  return OpenDirectory(source);
+}
+
+absl::Status Cover(const std::string& path, int source_fd) {
+  struct statvfs covered = {};
+  struct statvfs source = {};
+  if (statvfs(path.c_str(), &covered) != 0 || fstatvfs(source_fd, &source) != 0) {
+    return ErrnoError("cannot make ", path, " private");
+  }
+  RETURN_IF_ERROR(Bind(PathOf(source_fd), path));
+  // A site that forbids programs in /tmp means the job's /tmp too.
+  const auto flags =
+      kSafeFlags | (((covered.f_flag | source.f_flag) & ST_NOEXEC) != 0 ? MS_NOEXEC : 0);
+  if (mount(nullptr, path.c_str(), nullptr, MS_REMOUNT | MS_BIND | flags, nullptr) != 0) {
+    return ErrnoError("cannot restrict ", path);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status MountPrivateDirectories(const JobRecord& job, const std::string& keep_visible) {
+  // Open all first: one private directory may hide the storage of the next.
+  ASSIGN_OR_RETURN(const UniqueFd kept, OpenDirectory(keep_visible));
+  std::vector<UniqueFd> sources;
+  for (const JobRecord::Directory& directory : job.directories()) {
+    ASSIGN_OR_RETURN(UniqueFd source, MakeSource(directory, sources.size()));
+    sources.push_back(std::move(source));
+  }
+  ASSIGN_OR_RETURN(const std::string kept_path, Resolve(keep_visible));
+  for (int index = 0; index < job.directories_size(); ++index) {
+    RETURN_IF_ERROR(Cover(job.directories(index).path(), sources[index].get()));
+  }
+  for (const std::string& path : {kept_path, keep_visible}) {
+    if (access(path.c_str(), F_OK) == 0) continue;
+    RETURN_IF_ERROR(MakeDirectories(path));
+    RETURN_IF_ERROR(Bind(PathOf(kept.get()), path));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status SetPropagation(const char* path, int flags) {
+  if (mount(nullptr, path, nullptr, flags, nullptr) != 0) {
+    return ErrnoError("cannot change the mount propagation of ", path);
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+std::string JobMarker(uint32_t job_id) { return absl::StrCat(kJobRoot, "/job-", job_id); }
+
+absl::Status CheckBacking(const std::string& backing) {
+  ASSIGN_OR_RETURN(const std::string resolved, Resolve(backing));
+  // Both ways there, since a symbolic link is only as safe as the directory that holds it.
+  for (std::string path : {resolved, backing}) {
+    for (; path != "/"; path = ParentDirectory(path)) {
+      struct stat info = {};
+      if (lstat(path.c_str(), &info) != 0) return ErrnoError("cannot find ", path);
+      const bool open_to_users = !S_ISLNK(info.st_mode) && (info.st_mode & S_ISVTX) == 0 &&
+                                 (info.st_mode & (S_IWGRP | S_IWOTH)) != 0;
+      if (info.st_uid != 0 || open_to_users) {
+        return absl::FailedPreconditionError(
+            absl::StrCat(backing, " cannot hold jobs' files: ", path,
+                         " must belong to root, and be sticky if others can write in it"));
+      }
+    }
+  }
+  return OpenDirectory(resolved).status();
+}
+
+absl::StatusOr<UniqueFd> MakeNamespaces(const JobRecord& job, const std::string& keep_visible) {
+  UniqueFd made;
+  RETURN_IF_ERROR(OnScratchThread([&]() -> absl::Status {
+    RETURN_IF_ERROR(EnterNewIpcNamespace());
+    if (unshare(CLONE_NEWNS) != 0) return ErrnoError("cannot make a mount namespace");
+    RETURN_IF_ERROR(SetPropagation("/", MS_REC | MS_SLAVE));
+    RETURN_IF_ERROR(MountJobRoot(job));
+    RETURN_IF_ERROR(MountQueues());
+    RETURN_IF_ERROR(MountPrivateDirectories(job, keep_visible));
+    // Passes the node's automounts on to containers that the job starts.
+    RETURN_IF_ERROR(SetPropagation("/", MS_REC | MS_SHARED));
+    made.reset(open("/proc/thread-self/ns/mnt", O_RDONLY | O_CLOEXEC));
+    return made.valid() ? absl::OkStatus() : ErrnoError("cannot open the mount namespace");
+  }));
+  return made;
+}
+
+absl::Status Pin(int namespace_fd, const std::string& pin) {
+  RETURN_IF_ERROR(MakeFile(pin));
+  if (Bind(PathOf(namespace_fd), pin).ok()) return absl::OkStatus();
+  // The kernel refuses where the mount would propagate, as it does on most systems.
+  RETURN_IF_ERROR(Bind(pin, pin));
+  RETURN_IF_ERROR(SetPropagation(pin.c_str(), MS_PRIVATE));
+  return Bind(PathOf(namespace_fd), pin);
+}
+
+absl::Status Unpin(const std::string& pin) {
+  while (umount2(pin.c_str(), MNT_DETACH | UMOUNT_NOFOLLOW) == 0) {
+  }
+  return RemoveFile(pin);
+}
+
+absl::StatusOr<UniqueFd> OpenPinned(const std::string& path) {
+  UniqueFd fd(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!fd.valid() && errno == ENOENT) return fd;
+  struct statfs info = {};
+  if (!fd.valid() || fstatfs(fd.get(), &info) != 0) return ErrnoError("cannot open ", path);
+  if (info.f_type != NSFS_MAGIC) fd.reset();
+  return fd;
+}
+
+}  // namespace wireup::cncu

@@ -1,0 +1,7 @@
+#include "drivers/cncu/vendor_backend.h"
+
+namespace wireup::cncu {
+
+std::unique_ptr<Backend> NewVendorBackend(const std::string& /*directory*/) { return nullptr; }
+
+}  // namespace wireup::cncu

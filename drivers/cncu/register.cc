@@ -1,0 +1,28 @@
+#include <memory>
+#include <string>
+
+#include "common/status.h"
+#include "drivers/cncu/cncu_driver.h"
+#include "drivers/cncu/linux/diagnose.h"
+#include "drivers/cncu/vendor_backend.h"
+#include "drivers/registry.h"
+
+namespace wireup::cncu {
+namespace {
+
+std::unique_ptr<ContainerDriver> Create() { return std::make_unique<CncuDriver>(Clock::Real()); }
+
+absl::StatusOr<Diagnosis> Diagnose(const Settings& settings,
+                                   const std::string& /*configuration_directory*/) {
+  ASSIGN_OR_RETURN(const Options options, ReadOptions(settings, NewVendorBackend("") != nullptr));
+  Diagnosis diagnosis = {.backend = options.backend};
+  if (options.backend == kLinuxBackend) diagnosis.checks = DiagnoseLinuxBackend(options);
+  return diagnosis;
+}
+
+const Registrar<ContainerDriver> kRegistrar({.name = "cncu",
+                                             .create = Create,
+                                             .diagnose = Diagnose});
+
+}  // namespace
+}  // namespace wireup::cncu

@@ -1,0 +1,37 @@
+load("@slurm//:release.bzl", "SLURM_RELEASE")
+load("//tools/bazel:defs.bzl", "wireup_binary", "wireup_library")
+
+package(default_visibility = ["//:slurm_plugins_users"])
+
+wireup_library(
+    name = "container",
+    srcs = [
+        "adapter.cc",
+        "adapter.h",
+        "node.cc",
+        "node.h",
+        "slurm_%s.cc" % SLURM_RELEASE.replace(".", "_"),
+        "sweeper.h",
+    ],
+    deps = [
+        "//common:hostlist",
+        "//common:log",
+        "//common:settings",
+        "//drivers:registry",
+        "//drivers/container:container_driver",
+        "//slurm_plugins/support:plugin",
+        "//slurm_plugins/support:slurm_api",
+    ],
+    alwayslink = True,
+)
+
+wireup_binary(
+    name = "pam_wireup.so",
+    srcs = ["pam_wireup.cc"],
+    linkopts = ["-lpam"],
+    linkshared = True,
+    deps = [
+        "//common:unique_fd",
+        "//drivers/cncu/linux:layout",
+    ],
+)

@@ -1,0 +1,83 @@
+#include "slurm_plugins/container/node.h"
+
+#include <algorithm>
+#include <cerrno>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "absl/types/span.h"
+#include "common/hostlist.h"
+#include "common/unique_fd.h"
+#include "slurm_plugins/support/slurm_api.h"
+
+extern "C" {
+#include "src/common/stepd_api.h"
+#include "src/slurmd/slurmd/slurmd.h"
+}
+
+// Only the node's daemons define it, and other programs may open the plugin to look at it.
+#pragma weak conf
+
+namespace wireup::slurm {
+namespace {
+
+// A killed slurmstepd leaves its socket behind.
+bool Answers(step_loc_t& step) {
+  return UniqueFd(
+             stepd_connect(step.directory, step.nodename, &step.step_id, &step.protocol_version))
+      .valid();
+}
+
+std::set<uint32_t> JobsThatAnswer(std::optional<uint32_t> only) {
+  std::set<uint32_t> jobs;
+  auto* steps = stepd_available(conf->spooldir, conf->node_name);
+  if (steps == nullptr) return jobs;
+  auto* cursor = list_iterator_create(steps);
+  while (auto* step = static_cast<step_loc_t*>(list_next(cursor))) {
+    const uint32_t job_id = step->step_id.job_id;
+    if (job_id == only.value_or(job_id) && !jobs.contains(job_id) && Answers(*step)) {
+      jobs.insert(job_id);
+    }
+  }
+  list_iterator_destroy(cursor);
+  list_destroy(steps);
+  return jobs;
+}
+
+bool MayRunHere(const job_info_t& job) {
+  const uint32_t state = job.job_state & JOB_STATE_BASE;
+  if (state != JOB_RUNNING && state != JOB_SUSPENDED) return false;
+  if (job.nodes == nullptr) return true;
+  const absl::StatusOr<std::vector<std::string>> nodes = ExpandHostlist(job.nodes);
+  return !nodes.ok() || std::ranges::find(*nodes, conf->node_name) != nodes->end();
+}
+
+}  // namespace
+
+absl::StatusOr<std::string> SpoolDirectory() {
+  if (&conf == nullptr || conf == nullptr || conf->spooldir == nullptr) {
+    return absl::FailedPreconditionError("only slurmd and slurmstepd can use this plugin");
+  }
+  return conf->spooldir;
+}
+
+bool EveryJobHasAnExternStep() { return (slurm_conf.prolog_flags & PROLOG_FLAG_CONTAIN) != 0; }
+
+std::set<uint32_t> JobsWithSteps() { return JobsThatAnswer(std::nullopt); }
+
+bool IsOverOnThisNode(uint32_t job_id) {
+  if (!JobsThatAnswer(job_id).empty()) return false;
+  job_info_msg_t* reply = nullptr;
+  if (slurm_load_job(&reply, job_id, SHOW_ALL | SHOW_LOCAL) != SLURM_SUCCESS) {
+    return errno == ESLURM_INVALID_JOB_ID;
+  }
+  const std::unique_ptr<job_info_msg_t, void (*)(job_info_msg_t*)> owner(reply,
+                                                                         slurm_free_job_info_msg);
+  // The id of an array or of a heterogeneous job brings its relatives too.
+  return std::ranges::none_of(
+      absl::MakeConstSpan(reply->job_array, reply->record_count),
+      [job_id](const job_info_t& job) { return job.job_id == job_id && MayRunHere(job); });
+}
+
+}  // namespace wireup::slurm

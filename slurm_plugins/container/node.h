@@ -1,0 +1,28 @@
+// What slurmd and slurmstepd know about their node and its jobs. Thread-safe.
+
+#ifndef WIREUP_SLURM_PLUGINS_CONTAINER_NODE_H_
+#define WIREUP_SLURM_PLUGINS_CONTAINER_NODE_H_
+
+#include <cstdint>
+#include <set>
+#include <string>
+
+#include "absl/status/statusor.h"
+
+namespace wireup::slurm {
+
+// SlurmdSpoolDir. Fails in any other program, where the functions below must not be called.
+absl::StatusOr<std::string> SpoolDirectory();
+
+bool EveryJobHasAnExternStep();
+
+// The jobs that have a slurmstepd on this node that answers.
+std::set<uint32_t> JobsWithSteps();
+
+// Whether the job has no step here, and slurmctld says that it does not run here. False while
+// slurmctld does not answer.
+bool IsOverOnThisNode(uint32_t job_id);
+
+}  // namespace wireup::slurm
+
+#endif  // WIREUP_SLURM_PLUGINS_CONTAINER_NODE_H_

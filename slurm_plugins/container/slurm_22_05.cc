@@ -1,0 +1,88 @@
+// The job_container hooks of Slurm 22.05, in which slurmd too creates and deletes containers.
+
+#include <unistd.h>
+
+#include "slurm_plugins/container/adapter.h"
+#include "slurm_plugins/support/plugin.h"
+#include "slurm_plugins/support/slurm_api.h"
+
+extern "C" {
+#include "src/common/run_in_daemon.h"
+#include "src/slurmd/common/proctrack.h"
+}
+
+// Only the node's daemons define it, and other programs may open the plugin to look at it.
+#pragma weak proctrack_forked
+
+namespace wireup::slurm {
+namespace {
+
+// Slurm's proctrack plugin, for a forked child.
+class Proctrack final : public ProcessTracker {
+ public:
+  absl::StatusOr<uint64_t> Create(uid_t uid) override {
+    proctrack_forked = true;
+    step_.jmgr_pid = getpid();
+    step_.uid = uid;
+    if (proctrack_g_create(&step_) == SLURM_SUCCESS) return step_.cont_id;
+    return absl::InternalError("the proctrack plugin cannot make a process container");
+  }
+
+  absl::Status AddSelf(uint64_t process_container) override {
+    step_.cont_id = process_container;
+    if (proctrack_g_add(&step_, getpid()) == SLURM_SUCCESS) return absl::OkStatus();
+    return absl::InternalError("the proctrack plugin cannot add this process");
+  }
+
+  void Destroy(uint64_t process_container) override { proctrack_g_destroy(process_container); }
+
+ private:
+  stepd_step_rec_t step_ = {};
+};
+
+// slurmd serves each request on a new thread. One that creates the container goes on to run the
+// Prolog or to open a file for the job, as sbcast does; one that does not runs the Epilog.
+thread_local bool created_in_this_request = false;
+
+Joiner WhoJoins(uid_t uid) {
+  if (!running_in_slurmd() || uid != getuid()) return Joiner::kJob;
+  return created_in_this_request ? Joiner::kPrologUnlessHeld : Joiner::kNodeScript;
+}
+
+}  // namespace
+
+// NOLINTBEGIN(readability-identifier-naming): Slurm names these.
+extern "C" {
+
+int container_p_create(uint32_t job_id, uid_t uid) {
+  created_in_this_request = true;
+  return EntryPoint([&] { return TheContainerDriver().Create(job_id, uid); });
+}
+
+int container_p_stepd_create(uint32_t job_id, uid_t uid) {
+  return EntryPoint([&] { return TheContainerDriver().Hold(job_id, uid); });
+}
+
+int container_p_join(uint32_t job_id, uid_t uid) {
+  return EntryPoint([&] {
+    Proctrack proctrack;
+    return TheContainerDriver().Join(
+        {.job_id = job_id, .uid = uid, .joiner = WhoJoins(uid), .tracker = &proctrack});
+  });
+}
+
+int container_p_add_cont(uint32_t job_id, uint64_t process_container) {
+  return EntryPoint([&] { return TheContainerDriver().Attach(job_id, process_container); });
+}
+
+int container_p_delete(uint32_t job_id) {
+  return EntryPoint([&] { return TheContainerDriver().Delete(job_id); });
+}
+
+// The driver reads its settings for each job.
+void container_p_reconfig() {}
+
+}  // extern "C"
+// NOLINTEND(readability-identifier-naming)
+
+}  // namespace wireup::slurm
