@@ -3,6 +3,8 @@
 _LIBRARY = """
 cc_library(
     name = {name},
+    hdrs = glob([folder + "/**/*.h" for folder in {includes}]),
+    includes = {includes},
     defines = {defines},
     linkopts = {linkopts},
     visibility = ["//visibility:public"],
@@ -30,6 +32,14 @@ def _pkg_config(ctx, option, modules):
         return None
     return [word for word in result.stdout.strip().split(" ") if word]
 
+# Bazel accepts headers only from its own tree and the compiler's default folders.
+def _link_include_folders(ctx, name, cflags):
+    folders = [flag[2:] for flag in cflags if flag.startswith("-I")]
+    links = ["%s_include_%d" % (name, index) for index in range(len(folders))]
+    for folder, link in zip(folders, links):
+        ctx.symlink(folder, link)
+    return links
+
 def _system_libraries_impl(ctx):
     build = 'load("@rules_cc//cc:defs.bzl", "cc_library")\n'
     for name, modules in ctx.attr.modules.items():
@@ -40,6 +50,7 @@ def _system_libraries_impl(ctx):
         cflags = _pkg_config(ctx, "--cflags", modules)
         build += _LIBRARY.format(
             name = repr(name),
+            includes = repr(_link_include_folders(ctx, name, cflags)),
             defines = repr([flag[2:] for flag in cflags if flag.startswith("-D")]),
             # Abseil is dozens of shared objects, and each one kept slows every dlopen.
             linkopts = repr(["-Wl,--push-state,--as-needed"] + libs + ["-Wl,--pop-state"]),
