@@ -1,0 +1,19 @@
+#!/bin/bash
+# ./dev bench [NAME]
+
+set -euo pipefail
+source "$(dirname "$0")/lib/build.sh"
+
+(($# <= 1)) || die "usage: ./dev bench [NAME]"
+set_up build test
+all=$(query "$(tagged bench //...)")
+mapfile -t benchmarks < <(grep --fixed-strings -- "${1-}" <<<"$all" | grep .)
+((${#benchmarks[@]})) || die "no benchmark's name contains '${1-}'. There are:"$'\n'"$all"
+build "${benchmarks[@]}"
+
+status=0
+for label in "${benchmarks[@]}"; do
+  printf '\n== %s\n' "$label"
+  run_as_root "$label" || status=1
+done
+exit "$status"

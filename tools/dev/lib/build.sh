@@ -1,0 +1,93 @@
+# shellcheck shell=bash
+# Prepares the machine for Bazel, and finds what Bazel has built.
+
+source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
+source "$CHECKOUT/tools/dev/lib/apt.sh"
+source "$CHECKOUT/tools/dev/lib/slurm_source.sh"
+
+readonly GENERATED='# Written by ./dev. Remove this line to keep your own changes.'
+
+owns_local_bazelrc() { [[ ! -s local.bazelrc || $(head -n 1 local.bazelrc) == "$GENERATED" ]]; }
+
+# Bazel does not see the system's compiler or headers change. This digest, which is part of every
+# action, does.
+system_digest() {
+  local package
+  for package in $(packages_for build) gcc libc6-dev; do
+    installed_version "$package"
+  done | sha256sum | cut -c 1-16
+}
+
+# The distribution's rules_cc replaces the stand-in in tools/offline if it is installed and Bazel can
+# load it. Those of Debian 12 and 13 are too new for their own Bazel.
+rules_cc_override() {
+  local rules=/usr/share/bazel/rules/cc
+  local flag=--override_repository=rules_cc=$rules
+  if [[ -d $rules ]] && bazel query "$flag" //common:version &>/dev/null; then
+    echo "common $flag"
+  fi
+}
+
+write_local_bazelrc() {
+  cat >local.bazelrc <<END
+$GENERATED
+build "--repo_env=WIREUP_SLURM_SOURCE=$SLURM_SOURCE"
+build "--disk_cache=$CACHE/bazel"
+build --action_env=WIREUP_SYSTEM=$(system_digest)
+END
+  rules_cc_override >>local.bazelrc
+}
+
+# The cluster runs the distribution's daemons, which refuse the plugins of any other version.
+require_matching_daemons() {
+  local daemons
+  daemons=$(debian_slurm_version)
+  [[ $daemons == "$SLURM_VERSION" ]] ||
+    die "the test cluster runs Slurm $daemons, which cannot load plugins for $SLURM_VERSION"
+}
+
+# Makes `bazel build` work. The arguments name the groups of packages that are needed.
+set_up() {
+  local kept
+  if ! owns_local_bazelrc; then
+    kept=$(sed -n 's/^build.*WIREUP_SLURM_SOURCE=\([^"]*\)"*$/\1/p' local.bazelrc)
+    [[ -n $kept && $kept == "${WIREUP_SLURM_SOURCE:-$kept}" ]] ||
+      die "local.bazelrc is yours, and names another Slurm source or none: edit or remove it"
+    WIREUP_SLURM_SOURCE=$kept
+  fi
+  find_slurm_source
+  [[ " $* " != *" test "* ]] || require_matching_daemons
+  install_packages_for "$@"
+  if owns_local_bazelrc; then write_local_bazelrc; fi
+}
+
+# Builds, and sets BIN to the folder of the outputs. Flags come before the targets.
+build() {
+  local argument flags=()
+  for argument; do
+    [[ $argument != --* ]] || flags+=("$argument")
+  done
+  bazel build --show_result=0 --show_progress_rate_limit="$(progress_interval)" "$@" >&2
+  BIN=$(bazel info "${flags[@]}" bazel-bin 2>/dev/null)
+}
+
+# Seconds between progress lines, which pile up in a log.
+progress_interval() { if [[ -t 2 ]]; then echo 0.2; else echo 30; fi; }
+
+query() { bazel query --noshow_progress "$1" 2> >(grep '^ERROR' >&2) | sort; }
+
+# A query for those of the targets $2 that have the tag $1.
+tagged() { echo "attr(tags, '[\[ ]$1[],]', $2)"; }
+
+# "common/log_test" for //common:log_test.
+label_path() {
+  local label=${1#//}
+  echo "${label/://}"
+}
+
+# Runs the built target $1 as root, among its data files. The rest are "NAME=value" settings.
+run_as_root() {
+  local program
+  program=$(label_path "$1")
+  as_root env --chdir="$BIN/$program.runfiles/wireup" "${@:2}" "./$program"
+}

@@ -1,0 +1,65 @@
+# shellcheck shell=bash
+# Finds a configured Slurm source tree, for the private headers that no package installs.
+
+# "22.05.8" for "22.05.8-4+deb12u3".
+upstream_version() { sed 's/^[0-9]*://; s/-.*//' <<<"$1"; }
+
+# The version of the distribution's Slurm: the installed one, or else the one on offer.
+debian_slurm_version() {
+  local version
+  version=$(installed_version slurm-wlm-basic-plugins)
+  if [[ -z $version ]]; then
+    [[ -n $(apt-cache madison slurm-wlm) ]] || update_package_lists
+    version=$(LC_ALL=C apt-cache policy slurm-wlm | sed -n 's/^ *Candidate: \([0-9]\)/\1/p')
+  fi
+  [[ -n $version ]] || die "apt offers no slurm-wlm: set WIREUP_SLURM_SOURCE to Slurm's source"
+  upstream_version "$version"
+}
+
+# Unpacks the source package of Slurm $1 as ./source. Its list of deb-src repositories is private,
+# and names those from which the machine takes Slurm's binaries.
+download_slurm_source() {
+  local package_version apt=(
+    -o "Dir::Etc::SourceList=$PWD/sources.list" -o Dir::Etc::SourceParts=-
+    -o "Dir::State::Lists=$PWD/lists" -o "Dir::Cache=$PWD/cache"
+  )
+  mkdir -p lists/partial cache
+  apt-cache madison slurm-wlm |
+    awk '$NF == "Packages" { sub("/", " ", $6); print "deb-src", $5, $6 }' | sort -u >sources.list
+  apt-get "${apt[@]}" update || return
+  package_version=$(apt-cache "${apt[@]}" madison slurm-wlm |
+    awk -v prefix="$1-" '$NF == "Sources" && index($3, prefix) == 1 && !found++ { print $3 }')
+  apt-get "${apt[@]}" source --download-only "slurm-wlm=${package_version:-$1}" &&
+    dpkg-source --extract ./*.dsc source
+}
+
+fetch_slurm_source() (
+  local version=$1 tree=$2 work
+  say "fetching and configuring the source of Slurm $version, for its headers"
+  install_packages_for slurm-source
+  update_package_lists
+  mkdir -p "$(dirname "$tree")"
+  work=$(mktemp -d "$tree.XXXXXX")
+  trap 'rm -rf "$work"' EXIT
+  cd "$work" || exit
+  quietly download_slurm_source "$version" ||
+    die "cannot fetch it: set WIREUP_SLURM_SOURCE to a configured source tree of Slurm $version"
+  cd source || exit
+  # Debian's options, as far as they show in the headers.
+  quietly ./configure --sysconfdir=/etc/slurm --disable-debug --enable-multiple-slurmd ||
+    die "Slurm's ./configure failed"
+  mv --no-target-directory "$work/source" "$tree"
+)
+
+# Sets SLURM_SOURCE and SLURM_VERSION, from the site's tree if one is named.
+find_slurm_source() {
+  if [[ -n ${WIREUP_SLURM_SOURCE-} ]]; then
+    SLURM_SOURCE=$(caller_path "$WIREUP_SLURM_SOURCE")
+  else
+    SLURM_VERSION=$(debian_slurm_version)
+    SLURM_SOURCE=$CACHE/slurm/$SLURM_VERSION
+    [[ -d $SLURM_SOURCE ]] || fetch_slurm_source "$SLURM_VERSION" "$SLURM_SOURCE"
+  fi
+  SLURM_VERSION=$(tools/package/slurm_version.sh "$SLURM_SOURCE")
+  say "building for Slurm $SLURM_VERSION"
+}

@@ -1,0 +1,75 @@
+# shellcheck shell=bash
+# Runs tests and counts their cases.
+
+source "$(dirname "${BASH_SOURCE[0]}")/build.sh"
+
+passed=0
+failed=0
+skipped=()
+
+# Adds up the GoogleTest report $2 of the target $1. A missing report is a crash or a build error.
+count_cases() {
+  local label=$1 report=$2 verdict name
+  if [[ ! -s $report ]]; then
+    say "$label gave no result"
+    ((++failed))
+    return
+  fi
+  while read -r verdict name; do
+    case $verdict in
+      passed) ((++passed)) ;;
+      skipped) skipped+=("$label $name") ;;
+      *) say "FAILED: $label $name" && ((++failed)) ;;
+    esac
+  done < <(awk -f tools/dev/lib/test_cases.awk "$report")
+}
+
+# Bazel's server cannot ask for a password, so these tests run outside it.
+run_test_with_sudo() {
+  local label=$1 scratch status=0
+  scratch=$(mktemp -d)
+  say "running $label as root"
+  quietly run_as_root "$label" "CI=${CI-}" "TEST_TMPDIR=$scratch" \
+    "XML_OUTPUT_FILE=$scratch/test.xml" || status=$?
+  count_cases "$label" "$scratch/test.xml"
+  as_root rm -rf "$scratch"
+  return "$status"
+}
+
+# Runs the tests that the query $1 finds. The other arguments are flags for Bazel.
+run_tests() {
+  local tests="$1" flags=("${@:2}") failed_before=$failed status=0
+  local label logs direct with_sudo=()
+  tests="($tests) except $(tagged manual "$tests")"
+  if ((EUID != 0)); then
+    local need_root
+    need_root="$(tagged e2e "$tests") + $(tagged root "$tests")"
+    mapfile -t with_sudo < <(query "$need_root")
+    tests="($tests) except ($need_root)"
+  fi
+  mapfile -t direct < <(query "$tests")
+
+  if ((${#direct[@]})); then
+    logs=$(bazel info "${flags[@]}" bazel-testlogs 2>/dev/null)
+    for label in "${direct[@]}"; do rm -f "$logs/$(label_path "$label")/test.xml"; done
+    # Results also depend on the kernel and the daemons, so an earlier one proves nothing.
+    bazel test --keep_going --cache_test_results=no --show_result=0 \
+      --show_progress_rate_limit="$(progress_interval)" "${flags[@]}" "${direct[@]}" || status=$?
+    for label in "${direct[@]}"; do
+      count_cases "$label" "$logs/$(label_path "$label")/test.xml"
+    done
+  fi
+  if ((${#with_sudo[@]})); then
+    build "${flags[@]}" "${with_sudo[@]}"
+    for label in "${with_sudo[@]}"; do run_test_with_sudo "$label" || status=$?; done
+  fi
+  # A program can fail after its last case, as on a leak.
+  ((status == 0 || failed > failed_before)) || ((++failed))
+}
+
+# Prints the totals, and fails unless something passed and nothing failed.
+report_tests() {
+  ((${#skipped[@]} == 0)) || printf 'SKIPPED: %s\n' "${skipped[@]}"
+  echo "$passed passed, $failed failed"
+  ((passed > 0 && failed == 0))
+}
