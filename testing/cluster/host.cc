@@ -3,6 +3,7 @@
 #include <sched.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -76,18 +77,44 @@ absl::Status MakeSharedFolders() {
   return absl::OkStatus();
 }
 
+absl::Status MakeDevices(const std::string& host) {
+  RETURN_IF_ERROR(Mount(host, "/dev", "tmpfs", 0, "mode=755"));
+  const std::pair<const char*, dev_t> devices[] = {
+      {"/dev/null", makedev(1, 3)},   {"/dev/zero", makedev(1, 5)},    {"/dev/full", makedev(1, 7)},
+      {"/dev/random", makedev(1, 8)}, {"/dev/urandom", makedev(1, 9)}, {"/dev/tty", makedev(5, 0)}};
+  for (const auto& [path, number] : devices) {
+    if (mknod(path, S_IFCHR, number) != 0 || chmod(path, 0666) != 0) {
+      return ErrnoError("cannot make ", path);
+    }
+  }
+  const std::pair<const char*, const char*> links[] = {{"/dev/fd", "/proc/self/fd"},
+                                                       {"/dev/stdin", "fd/0"},
+                                                       {"/dev/stdout", "fd/1"},
+                                                       {"/dev/stderr", "fd/2"},
+                                                       {"/dev/ptmx", "pts/ptmx"}};
+  for (const auto& [path, target] : links) {
+    if (symlink(target, path) != 0) return ErrnoError("cannot make ", path);
+  }
+  for (const char* folder : {"/dev/pts", "/dev/shm", "/dev/mqueue"}) {
+    RETURN_IF_ERROR(MakeFolder(folder));
+  }
+  RETURN_IF_ERROR(Mount(host, "/dev/pts", "devpts", 0, "ptmxmode=666"));
+  RETURN_IF_ERROR(Mount(host, "/dev/shm", "tmpfs", 0, "mode=1777"));
+  return Mount(host, "/dev/mqueue", "mqueue");
+}
+
 absl::Status Boot(const std::string& name) {
   if (sethostname(name.data(), name.size()) != 0) return ErrnoError("sethostname");
   RETURN_IF_ERROR(Mount("proc", "/proc", "proc"));
   // Shows this host's interfaces, and hides the machine's cgroups.
   RETURN_IF_ERROR(Mount("sysfs", "/sys", "sysfs", MS_RDONLY));
-  for (const char* folder : {"/tmp", "/var/tmp", "/dev/shm"}) {
+  for (const char* folder : {"/tmp", "/var/tmp"}) {
     RETURN_IF_ERROR(Mount(name, folder, "tmpfs", 0, "mode=1777"));
   }
   for (const char* folder : {"/run", "/var/spool"}) {
     RETURN_IF_ERROR(Mount(name, folder, "tmpfs", 0, "mode=755"));
   }
-  if (fs::exists("/dev/mqueue")) RETURN_IF_ERROR(Mount(name, "/dev/mqueue", "mqueue"));
+  RETURN_IF_ERROR(MakeDevices(name));
   RETURN_IF_ERROR(MakeFolder(kSpoolDir));
   RETURN_IF_ERROR(MakeFolder(kPluginDir));
   // The kernel then reaps the orphans that come to the first process.

@@ -27,7 +27,7 @@ inline constexpr char kHomesDir[] = "/mnt/home";
 inline constexpr char kLogDir[] = "/mnt/log";
 inline constexpr char kStateDir[] = "/mnt/state";  // StateSaveLocation.
 
-// Each host has its own /tmp, /var/tmp, /dev/shm, /run and /var/spool, and so its own:
+// Each host has its own /tmp, /var/tmp, /dev, /run and /var/spool, and so its own:
 inline constexpr char kSpoolDir[] = "/var/spool/slurmd";
 inline constexpr char kPluginDir[] = "/var/spool/plugins";  // First in PluginDir.
 
