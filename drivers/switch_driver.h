@@ -2,7 +2,8 @@
 //
 // slurmctld makes a step's "job info": bytes in a format of the driver's own. Slurm keeps them
 // with the step, across restarts too, and carries them to the step's nodes. On Slurm 22.05 they
-// pass through srun unsigned, so a node must treat them as the user's.
+// pass through srun unsigned, so a node must treat them as the user's. They must not begin with
+// "WREF", which marks a step that the controller refused.
 //
 // No two calls on a SwitchController, or on a SwitchStep, overlap.
 
@@ -57,6 +58,10 @@ class SwitchStep {
   // A descriptor, owned by this object, of the network namespace that the tasks must run in, or -1
   // for the node's. slurmstepd itself stays outside.
   virtual int NetworkNamespace() const { return -1; }
+
+  // Once, as root, just before the first task is forked: Slurm's MPI plugin is ready by now. Only
+  // for a step with a NetworkNamespace. An error fails the tasks.
+  virtual absl::Status BeforeTasks() { return absl::OkStatus(); }
 
   // Slurm 22.05 only.
   virtual absl::Status OnSuspendEvent(SuspendEvent /*event*/) { return absl::OkStatus(); }

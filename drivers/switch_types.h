@@ -62,6 +62,7 @@ struct NodeStep {
   gid_t gid = 0;
   pid_t manager_pid = 0;      // slurmstepd's.
   uint64_t container_id = 0;  // From process tracking.
+  bool allocated = true;  // False with `srun --no-allocate`, which only root and SlurmUser may use.
 
   TaskLayout layout;      // Of this component, with task ids from 0.
   size_t node_index = 0;  // This node's place in `layout`.

@@ -1,0 +1,180 @@
+// clang-format off
+#include <dlfcn.h>
+#include <netdb.h>
+
+#include <array>
+
+#include "common/file.h"
+#include "common/hostlist.h"
+#include "common/status.h"
+#include "slurm_plugins/support/plugin.h"
+#include "slurm_plugins/switch/records.h"
+// clang-format on
+
+namespace wireup::slurm {
+namespace {
+
+std::string Text(const char* text) { return text == nullptr ? "" : text; }
+
+bool IsSet(uint32_t id) { return id != 0 && id != NO_VAL; }
+
+absl::StatusOr<std::string> NodeAddress(const std::string& node_name) {
+  slurm_addr_t address = {};
+  std::array<char, NI_MAXHOST> text = {};
+  if (slurm_conf_get_addr(node_name.c_str(), &address, 0) != SLURM_SUCCESS ||
+      getnameinfo(reinterpret_cast<const sockaddr*>(&address), sizeof(address), text.data(),
+                  text.size(), nullptr, 0, NI_NUMERICHOST) != 0) {
+    return absl::NotFoundError(absl::StrCat("cannot find the address of node ", node_name));
+  }
+  return text.data();
+}
+
+absl::StatusOr<TaskLayout> DescribeLayout(const char* node_list, uint32_t node_count,
+                                          const uint16_t* task_counts,
+                                          const uint32_t* const* task_ids) {
+  TaskLayout layout;
+  ASSIGN_OR_RETURN(layout.nodes, ExpandHostlist(Text(node_list)));
+  if (layout.nodes.empty() || layout.nodes.size() != node_count) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "the step has ", node_count, " nodes, but its list names ", layout.nodes.size()));
+  }
+  for (uint32_t node = 0; node < node_count; ++node) {
+    if (task_counts == nullptr || task_ids == nullptr ||
+        (task_ids[node] == nullptr && task_counts[node] != 0)) {
+      return absl::InvalidArgumentError("the step lacks its table of task ids");
+    }
+    layout.task_ids.emplace_back(task_ids[node], task_ids[node] + task_counts[node]);
+  }
+  return layout;
+}
+
+// Every node that a component of `step` could use, or none if it cannot have components.
+absl::StatusOr<std::vector<std::string>> HeterogeneousNodes(const step_record_t& step) {
+  const job_record_t& job = *step.job_ptr;
+  std::string list;
+  const job_record_t* leader = IsSet(job.het_job_id) ? find_job_record(job.het_job_id) : nullptr;
+  if (leader != nullptr && leader->het_job_list != nullptr) {
+    const auto append = [](void* component, void* text) {
+      absl::StrAppend(static_cast<std::string*>(text),
+                      Text(static_cast<job_record_t*>(component)->nodes), ",");
+      return 0;
+    };
+    list_for_each(leader->het_job_list, append, &list);
+  } else if (step.step_id.step_het_comp != NO_VAL) {
+    list = Text(job.nodes);
+  }
+  ASSIGN_OR_RETURN(std::vector<std::string> nodes, ExpandHostlist(list));
+  UniqHosts(nodes);
+  return nodes;
+}
+
+absl::StatusOr<NodeStep::Heterogeneous> DescribeComponents(const stepd_step_rec_t& step) {
+  NodeStep::Heterogeneous whole;
+  // One component launched alone has an offset, but no list.
+  if (step.het_job_offset == NO_VAL || step.het_job_node_list == nullptr) return whole;
+  ASSIGN_OR_RETURN(whole.layout, DescribeLayout(step.het_job_node_list, step.het_job_nnodes,
+                                                step.het_job_task_cnts, step.het_job_tids));
+  if (step.het_job_tid_offsets != nullptr) {
+    // The count is srun's word; the allocation's size is not.
+    if (xsize(step.het_job_tid_offsets) / sizeof(uint32_t) < step.het_job_ntasks) {
+      return absl::InvalidArgumentError("the step's table of components is too short");
+    }
+    whole.component_of_task.assign(step.het_job_tid_offsets,
+                                   step.het_job_tid_offsets + step.het_job_ntasks);
+  }
+  whole.component = step.het_job_offset;
+  whole.task_offset = step.het_job_task_offset == NO_VAL ? 0 : step.het_job_task_offset;
+  return whole;
+}
+
+Environment DescribeEnvironment(char** entries) {
+  Environment environment;
+  for (; entries != nullptr && *entries != nullptr; ++entries) {
+    const absl::string_view entry = *entries;
+    if (const size_t equals = entry.find('='); equals != absl::string_view::npos) {
+      environment.emplace(entry.substr(0, equals), entry.substr(equals + 1));
+    }
+  }
+  return environment;
+}
+
+}  // namespace
+
+const slurmd_conf_t* NodeConfiguration() {
+  // Named directly, the variable would keep the plugin from loading in any other program.
+  const auto* const* variable = static_cast<slurmd_conf_t**>(dlsym(RTLD_DEFAULT, "conf"));
+  return running_in_slurmd_stepd() && variable != nullptr ? *variable : nullptr;
+}
+
+absl::StatusOr<SwitchHost> DescribeHost() {
+  const std::string path = ConfigurationPath(kSettingsFileName);
+  SwitchHost host;
+  ASSIGN_OR_RETURN(host.settings, Settings::Load(path));
+  host.configuration_directory = ParentDirectory(path);
+  host.state_directory = Text(slurm_conf.state_save_location);
+  host.launch_parameters = Text(slurm_conf.launch_params);
+  host.trace = (slurm_conf.debug_flags & DEBUG_FLAG_SWITCH) != 0;
+  host.node_address = NodeAddress;
+
+  const auto add_port = [&host](uint32_t port) {
+    if (port != 0 && port <= UINT16_MAX) host.slurm_ports.push_back(port);
+  };
+  for (uint32_t i = 0; i < std::max<uint32_t>(slurm_conf.slurmctld_port_count, 1); ++i) {
+    add_port(slurm_conf.slurmctld_port + i);
+  }
+  add_port(slurm_conf.slurmd_port);
+  add_port(slurm_conf.accounting_storage_port);
+  if (const slurmd_conf_t* node = NodeConfiguration(); node != nullptr) {
+    host.spool_directory = Text(node->spooldir);
+    host.node_name = Text(node->node_name);
+    if (node->port != slurm_conf.slurmd_port) add_port(node->port);
+  }
+  return host;
+}
+
+absl::StatusOr<StepRequest> DescribeRequest(const slurm_step_layout_t& layout,
+                                            const step_record_t& step) {
+  const job_record_t& job = *step.job_ptr;
+  StepRequest request = {.job_id = job.job_id,
+                         .step_id = step.step_id.step_id,
+                         .leader_job_id = IsSet(job.het_job_id) ? job.het_job_id : job.job_id,
+                         .uid = job.user_id,
+                         .network = Text(step.network)};
+  ASSIGN_OR_RETURN(request.layout,
+                   DescribeLayout(layout.node_list, layout.node_cnt, layout.tasks, layout.tids));
+  ASSIGN_OR_RETURN(request.heterogeneous_nodes, HeterogeneousNodes(step));
+  return request;
+}
+
+absl::StatusOr<NodeStep> DescribeStep(const stepd_step_rec_t& step, const StepExtras& extras) {
+  if (step.msg == nullptr) return absl::InternalError("the step has no launch request");
+  const launch_tasks_request_msg_t& launch = *step.msg;
+  NodeStep result = {
+      .job_id = step.step_id.job_id,
+      .step_id = step.step_id.step_id,
+      .leader_job_id = IsSet(step.het_job_id) ? step.het_job_id : step.step_id.job_id,
+      .uid = step.uid,
+      .gid = step.gid,
+      .manager_pid = step.jmgr_pid,
+      .container_id = step.cont_id,
+      .allocated = (step.flags & LAUNCH_NO_ALLOC) == 0,
+      .node_index = step.nodeid,
+      .cpus = step.cpus,
+      .cpus_per_task = step.cpus_per_task,
+      .memory_megabytes = step.step_mem,
+      .has_gpu = extras.gpus != 0 && extras.gpus != NO_VAL64,
+      .environment = DescribeEnvironment(step.env)};
+  ASSIGN_OR_RETURN(result.layout, DescribeLayout(launch.complete_nodelist, launch.nnodes,
+                                                 launch.tasks_to_launch, launch.global_task_ids));
+  if (result.node_index >= result.layout.nodes.size()) {
+    return absl::InvalidArgumentError("this node is not one of the step's");
+  }
+  ASSIGN_OR_RETURN(result.job_nodes, ExpandHostlist(extras.job_nodes));
+  ASSIGN_OR_RETURN(result.heterogeneous, DescribeComponents(step));
+  if ((step.flags & LAUNCH_MULTI_PROG) != 0 && step.argc > 1) {
+    result.multi_prog = Text(step.argv[1]);
+  }
+  return result;
+}
+
+}  // namespace wireup::slurm
