@@ -1,0 +1,30 @@
+#ifndef WIREUP_PMI2_CORE_LEADER_HOST_H_
+#define WIREUP_PMI2_CORE_LEADER_HOST_H_
+
+#include <string>
+#include <vector>
+
+#include "pmi2/core/network.h"
+
+namespace wireup::pmi {
+
+// Everything that a Leader and its Family do to the world. No call blocks or calls back.
+class LeaderHost : public Network {
+ public:
+  // Shows the user a warning or a line of the trace.
+  virtual void Report(absl::string_view line) = 0;
+
+  // The job has failed; called once at most. `message` is empty if another leader shows it.
+  virtual void EndJob(absl::string_view message, int exit_status) = 0;
+
+  // Starts a launcher whose rank r is to run on `nodes[r]`, and returns the link to its leader.
+  // The host reports the launcher's exit, after the link's last message.
+  virtual absl::StatusOr<LinkId> Launch(const proto::Spawn& spawn,
+                                        const std::vector<std::string>& nodes) = 0;
+
+  virtual void KillLauncher(LinkId link) = 0;
+};
+
+}  // namespace wireup::pmi
+
+#endif  // WIREUP_PMI2_CORE_LEADER_HOST_H_

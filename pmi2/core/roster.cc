@@ -1,0 +1,122 @@
+#include "pmi2/core/roster.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "common/hostlist.h"
+#include "pmi2/core/agent.h"
+#include "pmi2/wire/process_mapping.h"
+
+namespace wireup::pmi {
+namespace {
+
+constexpr size_t kMaxListBytes = 200;
+
+std::string CutShort(std::string list, size_t count) {
+  if (list.size() <= kMaxListBytes) return list;
+  list.resize(kMaxListBytes);
+  return absl::StrCat(list, "... (", count, " in all)");
+}
+
+}  // namespace
+
+absl::StatusOr<Roster> Roster::Create(std::vector<NodeLayout> nodes) {
+  Roster roster;
+  size_t size = 0;
+  for (const NodeLayout& node : nodes) {
+    if (node.name.empty() || node.ranks.empty()) {
+      return absl::InvalidArgumentError("each node of a job needs a name and a rank");
+    }
+    size += node.ranks.size();
+  }
+  if (size == 0) return absl::InvalidArgumentError("a job needs a node");
+  roster.node_of_rank_.assign(size, -1);
+  for (size_t node = 0; node < nodes.size(); ++node) {
+    for (const int rank : nodes[node].ranks) {
+      if (static_cast<size_t>(rank) >= size || roster.node_of_rank_[rank] != -1) {
+        return absl::InvalidArgumentError(
+            absl::StrCat("rank ", rank, " is repeated, or has no place in a job of ", size));
+      }
+      roster.node_of_rank_[rank] = static_cast<int>(node);
+    }
+  }
+  roster.joined_.resize(nodes.size());
+  roster.nodes_ = std::move(nodes);
+  return roster;
+}
+
+std::optional<proto::Assignment> Roster::Admit(const proto::Join& join, uint32_t tree_width) {
+  if (join.first_rank() >= size()) return std::nullopt;
+  const int node = node_of_rank_[join.first_rank()];
+  if (joined_[node]) return std::nullopt;
+  joined_[node] = true;
+  proto::Assignment assignment;
+  assignment.set_position(places_.size());
+  if (!places_.empty()) {
+    const Place& parent = places_[(places_.size() - 1) / tree_width];
+    assignment.set_parent_node(nodes_[parent.node].name);
+    assignment.set_parent_port(parent.port);
+  }
+  places_.push_back({node, join.port()});
+  return assignment;
+}
+
+std::string Roster::Describe(std::vector<uint32_t> ranks) const {
+  std::sort(ranks.begin(), ranks.end());
+  std::string list;
+  std::vector<std::string> names;
+  std::vector<bool> named(nodes_.size());
+  for (size_t i = 0; i < ranks.size(); ++i) {
+    const int node = node_of_rank_[ranks[i]];
+    if (!named[node]) names.push_back(nodes_[node].name);
+    named[node] = true;
+    if (i == 0 || ranks[i - 1] + 1 != ranks[i]) {
+      absl::StrAppend(&list, i == 0 ? "" : ",", ranks[i]);
+    } else if (i + 1 == ranks.size() || ranks[i] + 1 != ranks[i + 1]) {
+      absl::StrAppend(&list, "-", ranks[i]);
+    }
+  }
+  return absl::StrCat(ranks.size() == 1 ? "rank " : "ranks ", CutShort(list, ranks.size()), " on ",
+                      DescribeNodes(std::move(names)));
+}
+
+std::string DescribeNodes(std::vector<std::string> names) {
+  UniqHosts(names);
+  return CutShort(RangedHostlist(names), names.size());
+}
+
+absl::StatusOr<proto::Job> DescribeJob(const JobSpec& spec, const Roster& roster) {
+  if (spec.id.empty() || spec.id.size() >= kMaxJobIdBytes ||
+      spec.id.find_first_of(" \n") != std::string::npos) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("a job id is one word of under ", kMaxJobIdBytes, " bytes"));
+  }
+  proto::Job job;
+  job.set_id(spec.id);
+  job.set_size(roster.size());
+  job.set_node_count(roster.nodes().size());
+  size_t slots = 0;
+  for (const NodeSlots& node : spec.slots) slots += std::max(node.count, 0);
+  job.set_universe_size(std::max(slots, roster.size()));
+  job.set_pmi1_mapping(ProcessMapping(roster.node_of_rank(), kMaxPmi1MappingBytes).value_or(""));
+  job.set_pmi2_mapping(ProcessMapping(roster.node_of_rank(), kMaxPmi2MappingBytes).value_or(""));
+  for (const auto& [key, value] : spec.attributes) {
+    if (key.size() > kMaxKeyBytes || value.size() > kMaxValueBytes) {
+      return absl::InvalidArgumentError(absl::StrCat("the job attribute ", key, " is too long"));
+    }
+    proto::Pair& attribute = *job.add_attributes();
+    attribute.set_key(key);
+    attribute.set_value(value);
+  }
+  const JobPolicy& policy = spec.policy;
+  job.set_tree_width(std::clamp<int>(policy.tree_width, kMinTreeWidth, kMaxTreeWidth));
+  job.set_fence_warning_seconds(std::max(policy.fence_warning_seconds, 0));
+  job.set_fence_timeout_seconds(std::max(policy.fence_timeout_seconds, 0));
+  job.set_end_on_early_exit(policy.end_on_early_exit);
+  job.set_group_barriers(policy.group_barriers);
+  job.set_trace(policy.trace);
+  job.set_verbose(policy.verbose);
+  return job;
+}
+
+}  // namespace wireup::pmi

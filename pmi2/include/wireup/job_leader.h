@@ -1,0 +1,79 @@
+#ifndef WIREUP_JOB_LEADER_H_
+#define WIREUP_JOB_LEADER_H_
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "wireup/job.h"
+
+namespace wireup::pmi {
+
+// How to run the launcher of a spawned job. It is another process, which makes a JobLeader and
+// NodeAgents as for any job; they learn what to run from the job that spawned them.
+struct LauncherCommand {
+  std::string path;
+  std::vector<std::string> arguments;    // From argv[0] on.
+  std::vector<std::string> environment;  // "NAME=value".
+};
+
+// The callbacks run on the leader's thread. They must not call the leader, and should be quick.
+struct LeaderOptions {
+  JobSpec job;
+
+  // The job's one node runs in this process: see TakeLocalLink. No port is opened.
+  bool local = false;
+  PortRange ports;
+  int link_timeout_seconds = 60;
+
+  // A line for the user, with no control characters: a warning, the trace, or why the job failed.
+  // By default it goes to standard error.
+  std::function<void(const std::string& line, bool is_error)> report;
+
+  // The job has failed. The agents kill the tasks that they can; the launcher sees to the rest.
+  std::function<void()> on_failure;
+
+  // The launcher for a job of `ranks` ranks, the first of which runs `program`. Its standard input
+  // names the node of each rank, one to a line. Without this, spawns fail.
+  std::function<LauncherCommand(int ranks, const std::string& program)> spawn;
+};
+
+// The part of a PMI job that lives in the launcher, on a thread of its own. Fences do not pass
+// through it, and it holds no more than a few connections however large the job.
+class JobLeader {
+ public:
+  struct Outcome {
+    // The status that the launcher should exit with if the job failed; an abort can ask for 0.
+    std::optional<int> failure_status;
+    // The highest exit status of the jobs that this one spawned.
+    int spawned_status = 0;
+    // Nodes whose agents never made contact.
+    std::vector<std::string> absent_nodes;
+  };
+
+  // Null on failure, with the cause in `error`.
+  static std::unique_ptr<JobLeader> Start(LeaderOptions options, std::string* error);
+
+  // Whether this process was started as a LauncherCommand.
+  static bool InSpawnedLauncher();
+
+  virtual ~JobLeader() = default;
+
+  // One line of text, to be given to each NodeAgent and kept from other users.
+  virtual const std::string& invitation() const = 0;
+
+  // For NodeOptions::leader_link, if the job is local. The caller owns the descriptor.
+  virtual int TakeLocalLink() = 0;
+
+  // Ends the job and all that it spawned, without a message. Thread-safe.
+  virtual void Cancel(int exit_status) = 0;
+
+  // Call it once, when all tasks have exited. It waits for the jobs that they spawned.
+  virtual Outcome Finish() = 0;
+};
+
+}  // namespace wireup::pmi
+
+#endif  // WIREUP_JOB_LEADER_H_

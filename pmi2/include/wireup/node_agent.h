@@ -1,0 +1,85 @@
+#ifndef WIREUP_NODE_AGENT_H_
+#define WIREUP_NODE_AGENT_H_
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "wireup/job.h"
+
+namespace wireup::pmi {
+
+// The callbacks run on the agent's thread. They must not call the agent, and should be quick.
+struct NodeOptions {
+  std::string invitation;  // From JobLeader. It is checked, not trusted.
+  std::string name;        // As in JobSpec.
+  std::vector<TaskPlace> tasks;
+
+  // Either the leader's numeric address, or the descriptor from JobLeader::TakeLocalLink, which
+  // the agent then owns.
+  std::string leader_address;
+  int leader_link = -1;
+
+  // Where other nodes of the job connect to this one.
+  PortRange ports;
+  // A peer that answers nothing for this long is lost.
+  int link_timeout_seconds = 60;
+  size_t store_bytes = size_t{1} << 30;
+
+  // The numeric address of another node of the job, or "" if there is none. It is called once at
+  // most, before Start returns. By default the name is looked up as a host name.
+  std::function<std::string(const std::string& node)> resolve;
+
+  // What waitpid gave for a task, if the launcher has reaped it. The agent asks only when it was
+  // too late to look for itself, and never reaps a task.
+  std::function<std::optional<int>(int task)> wait_status;
+
+  // Whether the launcher signalled the task with the rest of its job. Its end then leaves the
+  // other ranks to end in their own time.
+  std::function<bool(int task)> signalled;
+
+  // Whether the job is suspended, so that no rank counts as late.
+  std::function<bool()> suspended;
+
+  // Why the job failed, when the leader cannot be told. By default it goes to standard error.
+  std::function<void(const std::string& line)> report;
+};
+
+// What a task needs before it executes its program.
+struct TaskSetup {
+  std::vector<std::string> removed_variables;  // They would mislead an MPI library.
+  std::vector<std::pair<std::string, std::string>> environment;  // To be set after that.
+
+  // In a spawned job, the program and its arguments; otherwise empty.
+  std::string program;
+  std::vector<std::string> arguments;  // From argv[0] on.
+
+  // If not empty, the task cannot run and must exit.
+  std::string error;
+};
+
+// Serves PMI-1 and PMI-2 to the tasks of one job on one node, on a thread of its own that sleeps
+// while they are quiet. Tasks are numbered as in NodeOptions::tasks. Destroy it when they have all
+// exited.
+class NodeAgent {
+ public:
+  // Joins the job, and returns while its link to the other nodes is still being made. Null on
+  // failure, with the cause in `error`.
+  static std::unique_ptr<NodeAgent> Start(NodeOptions options, std::string* error);
+
+  virtual ~NodeAgent() = default;
+
+  // Call it in the task's process, a child of the agent's, between fork and exec, as the task's
+  // user. It lets the task's PMI descriptor survive the exec, as none of the agent's others does,
+  // and lets the agent watch and kill the process. In a spawned job it also changes directory, and
+  // looks for the program in `search_path`, which is the task's PATH.
+  virtual TaskSetup EnterTask(int task, const std::string& search_path) const = 0;
+};
+
+}  // namespace wireup::pmi
+
+#endif  // WIREUP_NODE_AGENT_H_

@@ -1,0 +1,37 @@
+load("//tools/bazel:defs.bzl", "wireup_library")
+
+package(default_visibility = ["//pmi2:__subpackages__"])
+
+wireup_library(
+    name = "io",
+    srcs = [
+        "event_loop.cc",
+        "launchers.cc",
+        "links.cc",
+        "sockets.cc",
+        "task_channels.cc",
+    ],
+    hdrs = [
+        "event_loop.h",
+        "launchers.h",
+        "links.h",
+        "sockets.h",
+        "task_channels.h",
+        "ticker.h",
+    ],
+    linkopts = ["-pthread"],
+    deps = [
+        "//common:file",
+        "//common:status",
+        "//common:unique_fd",
+        "//pmi2:headers",
+        "//pmi2/core:agent",
+    ],
+)
+
+wireup_library(
+    name = "invitation",
+    srcs = ["invitation.cc"],
+    hdrs = ["invitation.h"],
+    deps = ["//pmi2/core:agent"],
+)

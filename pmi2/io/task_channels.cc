@@ -1,0 +1,199 @@
+#include "pmi2/io/task_channels.h"
+
+#include <fcntl.h>
+#include <sys/epoll.h>
+#include <sys/syscall.h>
+
+#include <csignal>
+#include <cstring>
+
+#include "common/status.h"
+#include "pmi2/io/sockets.h"
+
+namespace wireup::pmi {
+namespace {
+
+using Duration = EventLoop::Duration;
+
+constexpr size_t kReadBytes = size_t{16} << 10;
+constexpr size_t kMaxAnnouncementBytes = 1024;
+
+// How long a task whose socket has closed is given to exit, so that the message can say how.
+constexpr Duration kExitGrace(500);
+
+constexpr Duration kUnannouncedInterval(1000);
+
+bool PeekAtChild(const UniqueFd& process, siginfo_t& info) {
+  return process.valid() && waitid(P_PIDFD, process.get(), &info, WEXITED | WNOHANG | WNOWAIT) == 0;
+}
+
+// We may be root, and the descriptor came from a user's process: it must name a child of ours.
+void Kill(const UniqueFd& process) {
+  siginfo_t info = {};
+  if (PeekAtChild(process, info))
+    syscall(SYS_pidfd_send_signal, process.get(), SIGKILL, nullptr, 0);
+}
+
+// The wait status of a child that has exited and is not yet reaped.
+std::optional<int> PeekWaitStatus(const UniqueFd& process) {
+  siginfo_t info = {};
+  if (!PeekAtChild(process, info) || info.si_pid == 0) return std::nullopt;
+  return info.si_code == CLD_EXITED ? W_EXITCODE(info.si_status, 0) : W_EXITCODE(0, info.si_status);
+}
+
+}  // namespace
+
+TaskChannels::TaskChannels(EventLoop& loop, Agent& agent, const NodeOptions& launcher)
+    : loop_(loop), agent_(agent), launcher_(launcher) {}
+
+absl::Status TaskChannels::Open(size_t tasks) {
+  tasks_.resize(tasks);
+  for (int index = 0; index < std::ssize(tasks_); ++index) {
+    ASSIGN_OR_RETURN(auto ends, SocketPair());
+    Task& task = tasks_[index];
+    task.task_end = std::move(ends.second);
+    task_end_numbers_.push_back(task.task_end.get());
+    task.socket = loop_.Add(std::move(ends.first), EPOLLIN,
+                            [this, index](uint32_t events) { OnSocketEvents(index, events); });
+    if (task.socket == nullptr) return ErrnoError("cannot watch a task's socket");
+  }
+  ASSIGN_OR_RETURN(auto ends, SocketPair(SOCK_SEQPACKET));
+  announcer_ = std::move(ends.second);
+  announcements_ =
+      loop_.Add(std::move(ends.first), EPOLLIN, [this](uint32_t) { ReadAnnouncements(); });
+  if (announcements_ == nullptr) return ErrnoError("cannot watch for tasks");
+  loop_.After(kUnannouncedInterval, [this] { PollUnannounced(); });
+  return absl::OkStatus();
+}
+
+void TaskChannels::Announce(int task, absl::string_view error) const {
+  // A pidfd, unlike a pid, means the same in every namespace and is never reused.
+  const UniqueFd self(static_cast<int>(syscall(SYS_pidfd_open, getpid(), 0)));
+  const std::string text = absl::StrCat(task, " ", error).substr(0, kMaxAnnouncementBytes);
+  while (SendWithDescriptor(announcer_.get(), text, self.get(), 0) < 0 && errno == EINTR) {
+  }
+}
+
+void TaskChannels::Reply(int task, absl::string_view bytes, int passed) {
+  Task& state = tasks_[task];
+  if (state.socket == nullptr) return;
+  if (passed >= 0) state.passed = passed;
+  if (state.output.empty()) touched_.push_back(task);
+  state.output.append(bytes.data(), bytes.size());
+}
+
+void TaskChannels::Flush() {
+  for (size_t i = 0; i < touched_.size(); ++i) {  // NOLINT(modernize-loop-convert): it grows.
+    const int task = touched_[i];
+    const Task& state = tasks_[task];
+    if (state.socket == nullptr) continue;
+    if (!state.output.empty()) Write(task);
+    state.socket->SetEvents((agent_.tasks().WantsBytes(task) ? uint32_t{EPOLLIN} : 0) |
+                            (state.output.empty() ? 0 : uint32_t{EPOLLOUT}));
+  }
+  touched_.clear();
+}
+
+void TaskChannels::KillAll() {
+  killing_ = true;
+  for (const Task& task : tasks_) Kill(task.process);
+}
+
+void TaskChannels::DeclareAllGone() {
+  for (int task = 0; task < std::ssize(tasks_); ++task) {
+    BeginLeaving(task);
+    Finish(task, FindExit(task));
+  }
+}
+
+void TaskChannels::ReadAnnouncements() {
+  char bytes[kMaxAnnouncementBytes];
+  while (true) {
+    UniqueFd process;
+    const ssize_t size = ReceiveWithDescriptor(announcements_->fd(), bytes, process);
+    if (size <= 0) return;
+    const absl::string_view text(bytes, size);
+    const size_t space = text.find(' ');
+    size_t index = 0;
+    if (!absl::SimpleAtoi(text.substr(0, space), &index) || index >= tasks_.size()) continue;
+    Task& task = tasks_[index];
+    if (std::exchange(task.announced, true)) continue;
+    task.task_end.reset();
+    task.process = std::move(process);
+    if (killing_) Kill(task.process);
+    const int number = static_cast<int>(index);
+    task.exit_watch = loop_.Add(UniqueFd(fcntl(task.process.get(), F_DUPFD_CLOEXEC, 0)), EPOLLIN,
+                                [this, number](uint32_t) { BeginLeaving(number); });
+    agent_.OnTaskStarted(number, text.substr(space + 1));
+  }
+}
+
+// A task can die before it announces itself, and then only the launcher knows.
+void TaskChannels::PollUnannounced() {
+  bool any = false;
+  for (int task = 0; task < std::ssize(tasks_); ++task) {
+    if (tasks_[task].announced || tasks_[task].leaving) continue;
+    if (FindExit(task)) BeginLeaving(task);
+    any = true;
+  }
+  if (any) loop_.After(kUnannouncedInterval, [this] { PollUnannounced(); });
+}
+
+void TaskChannels::OnSocketEvents(int task, uint32_t events) {
+  touched_.push_back(task);
+  if ((events & (EPOLLHUP | EPOLLERR)) != 0 || ((events & EPOLLIN) != 0 && !Read(task))) {
+    BeginLeaving(task);
+  }
+}
+
+bool TaskChannels::Read(int task) {
+  char* buffer = loop_.scratch().data();
+  const ssize_t size = recv(tasks_[task].socket->fd(), buffer, kReadBytes, MSG_DONTWAIT);
+  if (size > 0) agent_.OnTaskBytes(task, absl::string_view(buffer, size));
+  return size > 0 || (size < 0 && errno == EAGAIN && !tasks_[task].leaving);
+}
+
+void TaskChannels::Write(int task) {
+  Task& state = tasks_[task];
+  const ssize_t sent =
+      SendWithDescriptor(state.socket->fd(), state.output, state.passed, MSG_DONTWAIT);
+  if (sent < 0 && errno == EAGAIN) return;
+  state.passed = -1;
+  state.output.erase(0, sent < 0 ? state.output.size() : sent);
+  if (!agent_.tasks().WantsBytes(task)) agent_.OnRepliesRead(task);
+}
+
+void TaskChannels::BeginLeaving(int task) {
+  Task& state = tasks_[task];
+  if (state.leaving) return;
+  ReadAnnouncements();  // Its start comes before its end.
+  state.leaving = true;
+  state.exit_watch.reset();
+  // This ends what can be read at what has been sent, whoever else holds the other end.
+  shutdown(state.socket->fd(), SHUT_RDWR);
+  while (Read(task)) {
+  }
+  state.socket.reset();
+  state.output = {};
+  AwaitExit(task, {});
+}
+
+std::optional<TaskExit> TaskChannels::FindExit(int task) const {
+  std::optional<int> status = PeekWaitStatus(tasks_[task].process);
+  if (!status) status = launcher_.wait_status(task);
+  if (!status) return std::nullopt;
+  return TaskExit{*status, launcher_.signalled(task)};
+}
+
+void TaskChannels::AwaitExit(int task, Duration waited) {
+  const std::optional<TaskExit> exit = FindExit(task);
+  if (exit || waited >= kExitGrace || agent_.tasks().HasFinalized(task)) return Finish(task, exit);
+  const Duration delay = std::max(waited / 2, Duration(1));
+  loop_.After(delay, [this, task, next = waited + delay] { AwaitExit(task, next); });
+}
+
+void TaskChannels::Finish(int task, const std::optional<TaskExit>& exit) {
+  if (!std::exchange(tasks_[task].gone, true)) agent_.OnTaskGone(task, exit);
+}
+
+}  // namespace wireup::pmi

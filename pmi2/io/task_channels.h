@@ -1,0 +1,82 @@
+#ifndef WIREUP_PMI2_IO_TASK_CHANNELS_H_
+#define WIREUP_PMI2_IO_TASK_CHANNELS_H_
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "pmi2/core/agent.h"
+#include "pmi2/io/event_loop.h"
+#include "wireup/node_agent.h"
+
+namespace wireup::pmi {
+
+// The sockets and processes of a node's tasks: turns what they do into events of an Agent.
+// All but task_end and Announce must be called on the loop's thread.
+//
+// A task is gone when its process exits or its socket closes, whichever comes first: a wrapper
+// script may outlive its program, and a daemon may keep the socket open.
+class TaskChannels {
+ public:
+  // All three must outlive it.
+  TaskChannels(EventLoop& loop, Agent& agent, const NodeOptions& launcher);
+
+  absl::Status Open(size_t tasks);
+
+  // For the task's own process, between fork and exec. Announce tells the agent that the process
+  // exists, and `error` if it cannot run its program.
+  int task_end(int task) const { return task_end_numbers_[task]; }
+  void Announce(int task, absl::string_view error) const;
+
+  // As in TaskPort. `passed` is a descriptor to send along, or -1.
+  void Reply(int task, absl::string_view bytes, int passed);
+  size_t UnreadBytes(int task) const { return tasks_[task].output.size(); }
+
+  // Call it after each turn of the loop.
+  void Flush();
+
+  // Also kills those that announce themselves later.
+  void KillAll();
+
+  // The launcher says that every task has ended.
+  void DeclareAllGone();
+
+ private:
+  struct Task {
+    std::unique_ptr<EventLoop::Watch> socket;
+    UniqueFd task_end;  // Ours to close once the task has its own.
+    UniqueFd process;   // A pidfd, where the kernel has them.
+    std::unique_ptr<EventLoop::Watch> exit_watch;
+    std::string output;
+    int passed = -1;  // Goes with the next byte of output.
+    bool announced = false;
+    bool leaving = false;
+    bool gone = false;
+  };
+
+  void ReadAnnouncements();
+  void PollUnannounced();
+  void OnSocketEvents(int task, uint32_t events);
+  // Whether there may be more to read.
+  bool Read(int task);
+  void Write(int task);
+  void BeginLeaving(int task);
+  std::optional<TaskExit> FindExit(int task) const;
+  void AwaitExit(int task, EventLoop::Duration waited);
+  void Finish(int task, const std::optional<TaskExit>& exit);
+
+  EventLoop& loop_;
+  Agent& agent_;
+  const NodeOptions& launcher_;
+  std::vector<Task> tasks_;
+  std::vector<int> task_end_numbers_;  // Never changes, so a forked child can rely on it.
+  UniqueFd announcer_;
+  std::unique_ptr<EventLoop::Watch> announcements_;
+  std::vector<int> touched_;
+  bool killing_ = false;
+};
+
+}  // namespace wireup::pmi
+
+#endif  // WIREUP_PMI2_IO_TASK_CHANNELS_H_

@@ -1,0 +1,200 @@
+#include "wireup/node_agent.h"
+
+#include <fcntl.h>
+
+#include <future>
+
+#include "common/log.h"
+#include "common/status.h"
+#include "common/version.h"
+#include "pmi2/core/agent.h"
+#include "pmi2/core/spawn_request.h"
+#include "pmi2/io/invitation.h"
+#include "pmi2/io/launchers.h"
+#include "pmi2/io/links.h"
+#include "pmi2/io/task_channels.h"
+#include "pmi2/io/ticker.h"
+
+namespace wireup::pmi {
+namespace {
+
+// How long the last messages may take once the launcher is done.
+constexpr std::chrono::seconds kLinger(3);
+
+void FillDefaults(NodeOptions& options) {
+  if (!options.resolve) options.resolve = [](const std::string& node) { return node; };
+  if (!options.wait_status) options.wait_status = [](int) { return std::nullopt; };
+  if (!options.signalled) options.signalled = [](int) { return false; };
+  if (!options.suspended) options.suspended = [] { return false; };
+  if (!options.report) options.report = [](const std::string& line) { LogError(line); };
+}
+
+// Runs an Agent on real sockets.
+class ThreadedAgent final : public NodeAgent, private AgentHost, private Links::Delegate {
+ public:
+  static absl::StatusOr<std::unique_ptr<ThreadedAgent>> Create(NodeOptions options) {
+    UniqueFd leader_link(options.leader_link);
+    FillDefaults(options);
+    if (options.tasks.empty()) return absl::InvalidArgumentError("a node needs a task");
+    ASSIGN_OR_RETURN(proto::Invitation invitation, ParseInvitation(options.invitation));
+    ASSIGN_OR_RETURN(auto store, KeyStore::Create(options.store_bytes));
+    ASSIGN_OR_RETURN(auto loop, EventLoop::Create());
+    Listener listener;
+    if (invitation.job().node_count() > 1) {
+      ASSIGN_OR_RETURN(listener, Listen(options.ports));
+    }
+    std::unique_ptr<ThreadedAgent> agent(new ThreadedAgent(
+        std::move(options), invitation, std::move(store), std::move(loop), std::move(listener)));
+    agent->leader_link_ = std::move(leader_link);
+    RETURN_IF_ERROR(agent->channels_.Open(agent->options_.tasks.size()));
+    RETURN_IF_ERROR(agent->Join(invitation.key()));
+    return agent;
+  }
+
+  ~ThreadedAgent() override {
+    loop_->Post([this] {
+      channels_.DeclareAllGone();
+      loop_->After(kLinger, [this] { out_of_time_ = true; });
+    });
+    loop_->Join();
+  }
+
+  TaskSetup EnterTask(int task, const std::string& search_path) const override {
+    const proto::Job& job = agent_.job();
+    const int rank = options_.tasks[task].rank;
+    const int fd = channels_.task_end(task);
+    TaskSetup setup;
+    setup.removed_variables = {"PMIX_NAMESPACE", "PMI_PORT", "PMI_SPAWNED", kSpawnerLinkVariable};
+    setup.environment = {{"PMI_FD", absl::StrCat(fd)},
+                         {"PMI_RANK", absl::StrCat(rank)},
+                         {"PMI_SIZE", absl::StrCat(job.size())},
+                         {"PMI_JOBID", job.id()},
+                         {"WIREUP_VERSION", kVersion}};
+    absl::Status status;
+    if (fcntl(fd, F_SETFD, 0) != 0) status = ErrnoError("has lost its PMI descriptor");
+    if (const int index = CommandOfRank(job.spawn(), rank); index >= 0) {
+      const proto::Spawn::Command& command = job.spawn().commands(index);
+      const absl::StatusOr<std::string> program = PrepareCommand(command, search_path);
+      status.Update(program.status());
+      setup.program = program.value_or("");
+      setup.arguments.assign(command.argv().begin(), command.argv().end());
+      setup.environment.emplace_back("PMI_SPAWNED", "1");
+    }
+    setup.error = std::string(status.message());
+    channels_.Announce(task, setup.error);
+    return setup;
+  }
+
+ private:
+  ThreadedAgent(NodeOptions options, const proto::Invitation& invitation,
+                std::unique_ptr<KeyStore> store, std::unique_ptr<EventLoop> loop, Listener listener)
+      : options_(std::move(options)),
+        leader_port_(invitation.leader_port()),
+        store_(std::move(store)),
+        loop_(std::move(loop)),
+        listener_(std::move(listener.fd)),
+        agent_(invitation.job(), {options_.name, options_.tasks, listener.port}, *store_, *this),
+        // A fence that fills the store is the most that an honest peer leaves unread.
+        links_(*loop_, *this, options_.link_timeout_seconds,
+               store_->capacity() + 2 * kMaxMessageBytes),
+        channels_(*loop_, agent_, options_),
+        ticker_(*loop_, [this] { agent_.OnTick(options_.suspended()); }) {}
+
+  // Waiting for this one round trip keeps name look-ups, and the locks that they take, out of the
+  // way of the launcher's forks.
+  absl::Status Join(const std::string& key) {
+    std::future<absl::Status> joined = joined_.emplace().get_future();
+    agent_.Start(key);
+    loop_->After(std::chrono::seconds(options_.link_timeout_seconds), [this] {
+      FinishJoining(absl::DeadlineExceededError("the launcher does not answer"));
+    });
+    loop_->Start([this] { return AfterTurn(); }, [this](const char* what) { OnException(what); });
+    return joined.get();
+  }
+
+  void FinishJoining(const absl::Status& status) {
+    if (!joined_) return;
+    out_of_time_ = !status.ok();
+    std::exchange(joined_, std::nullopt)->set_value(status);
+  }
+
+  bool AfterTurn() {
+    // Other nodes first: they have further to go. Serving tasks can then produce more for them.
+    links_.Flush();
+    channels_.Flush();
+    links_.Flush();
+    ticker_.Update(agent_.wants_ticks());
+    if (agent_.joined()) FinishJoining(absl::OkStatus());
+    return !out_of_time_ && !(agent_.left() && links_.empty());
+  }
+
+  void OnException(const char* what) {
+    channels_.KillAll();
+    FinishJoining(absl::InternalError(what));
+    options_.report(absl::StrCat("the PMI agent on ", options_.name, " failed: ", what));
+  }
+
+  // Links::Delegate
+  void OnMessage(LinkId link, const proto::Message& message) override {
+    agent_.OnMessage(link, message);
+  }
+  void OnLinkLost(LinkId link, absl::string_view cause, bool was_up) override {
+    FinishJoining(absl::UnavailableError(absl::StrCat(
+        "cannot join the job at ", options_.leader_address, " port ", leader_port_, ": ", cause)));
+    agent_.OnLinkLost(link, cause, was_up);
+  }
+
+  // AgentHost
+  void Send(LinkId link, const Frame& frame) override { links_.Send(link, frame); }
+  void Close(LinkId link) override { links_.Close(link); }
+  LinkId DialLeader(const std::string& key) override {
+    if (leader_link_.valid()) return links_.Adopt(std::move(leader_link_));
+    return links_.Dial(Resolve(options_.leader_address, leader_port_), key);
+  }
+  LinkId DialNode(const std::string& node, uint32_t port, const std::string& key) override {
+    const std::string address = options_.resolve(node);
+    if (address.empty()) return links_.Dial(absl::NotFoundError("its address is unknown"), key);
+    return links_.Dial(Resolve(address, port), key);
+  }
+  void AcceptLinks(const std::string& key) override {
+    const absl::Status status = links_.Accept(std::move(listener_), {key});
+    if (!status.ok()) FinishJoining(status);
+  }
+  void StopAccepting() override {
+    listener_.reset();
+    links_.StopAccepting();
+  }
+  void KillTasks() override { channels_.KillAll(); }
+  void ReportFailure(absl::string_view message) override {
+    options_.report(EscapeControlCharacters(message));
+  }
+  void Reply(int task, absl::string_view bytes, bool share_store) override {
+    channels_.Reply(task, bytes, share_store ? store_->shared_fd() : -1);
+  }
+  size_t UnreadBytes(int task) const override { return channels_.UnreadBytes(task); }
+  std::string DescribeInterfaces() override { return pmi::DescribeInterfaces(options_.name); }
+
+  const NodeOptions options_;
+  const uint32_t leader_port_;
+  const std::unique_ptr<KeyStore> store_;
+  const std::unique_ptr<EventLoop> loop_;
+  UniqueFd leader_link_;
+  UniqueFd listener_;  // Until the agent knows whether it has children.
+  Agent agent_;
+  Links links_;
+  TaskChannels channels_;
+  Ticker ticker_;
+  std::optional<std::promise<absl::Status>> joined_;
+  bool out_of_time_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<NodeAgent> NodeAgent::Start(NodeOptions options, std::string* error) {
+  absl::StatusOr<std::unique_ptr<ThreadedAgent>> agent = ThreadedAgent::Create(std::move(options));
+  if (agent.ok()) return *std::move(agent);
+  *error = std::string(agent.status().message());
+  return nullptr;
+}
+
+}  // namespace wireup::pmi

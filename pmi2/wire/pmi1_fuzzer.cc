@@ -1,0 +1,6 @@
+#include "pmi2/wire/decode_all.h"
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  wireup::pmi::CheckSplitsAgree(wireup::pmi::Protocol::kPmi1, data, size);
+  return 0;
+}
