@@ -1,0 +1,24 @@
+// The settings of a job, which an administrator gives in wireup.conf and a user in the launcher's
+// environment.
+
+#ifndef WIREUP_PMI2_LAUNCH_JOB_SETTINGS_H_
+#define WIREUP_PMI2_LAUNCH_JOB_SETTINGS_H_
+
+#include <functional>
+
+#include "absl/status/status.h"
+#include "common/settings.h"
+#include "wireup/job.h"
+
+namespace wireup::pmi {
+
+// As getenv.
+using VariableLookup = std::function<const char*(const char* name)>;
+
+// Each changes only what is set. An empty variable counts as unset.
+void ReadPolicy(SettingsReader& reader, JobPolicy& policy);
+absl::Status ReadPolicy(const VariableLookup& variable, JobPolicy& policy);
+
+}  // namespace wireup::pmi
+
+#endif  // WIREUP_PMI2_LAUNCH_JOB_SETTINGS_H_
