@@ -10,3 +10,10 @@ slurm_plugin(
         "//slurm_plugins/container",
     ],
 )
+
+slurm_plugin(
+    id = 102,
+    description = "Wireup PMI-1 and PMI-2 server",
+    type = "mpi/pmi2",
+    deps = ["//slurm_plugins/mpi"],
+)

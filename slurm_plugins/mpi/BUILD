@@ -1,0 +1,53 @@
+load("@slurm//:release.bzl", "SLURM_RELEASE")
+load("//tools/bazel:defs.bzl", "wireup_library")
+
+package(default_visibility = ["//:slurm_plugins_users"])
+
+wireup_library(
+    name = "settings",
+    srcs = ["settings.cc"],
+    hdrs = ["settings.h"],
+    deps = ["//pmi2/launch"],
+)
+
+wireup_library(
+    name = "slurm_text",
+    srcs = ["slurm_text.cc"],
+    hdrs = ["slurm_text.h"],
+    deps = [
+        "//common:hostlist",
+        "//pmi2:headers",
+    ],
+)
+
+wireup_library(
+    name = "release",
+    hdrs = [SLURM_RELEASE + "/release.h"],
+    include_prefix = package_name(),
+    strip_include_prefix = SLURM_RELEASE,
+    deps = ["//slurm_plugins/support:slurm_api"],
+)
+
+wireup_library(
+    name = "mpi",
+    srcs = [
+        "entry_points.cc",
+        "node_side.cc",
+        "node_side.h",
+        "spawn_command.cc",
+        "spawn_command.h",
+        "srun_side.cc",
+        "srun_side.h",
+        "stock_plugin.cc",
+        "stock_plugin.h",
+    ],
+    deps = [
+        ":release",
+        ":settings",
+        ":slurm_text",
+        "//common:file",
+        "//pmi2",
+        "//slurm_plugins/support:plugin",
+    ],
+    alwayslink = True,
+)

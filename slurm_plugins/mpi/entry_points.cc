@@ -1,0 +1,69 @@
+// Slurm's mpi interface. Every Slurm program may load it; it does nothing until a step starts.
+
+#include <cstdint>
+#include <utility>
+
+#include "common/status.h"
+#include "slurm_plugins/mpi/node_side.h"
+#include "slurm_plugins/mpi/srun_side.h"
+#include "slurm_plugins/support/plugin.h"
+
+namespace {
+
+using wireup::slurm::EntryPoint;
+using wireup::slurm::MpiStepInfo;
+using wireup::slurm::MpiTaskInfo;
+using wireup::slurm::NodeSide;
+using wireup::slurm::SrunSide;
+
+// A slurmstepd runs one step. A plain pointer, so that no exit handler waits for a thread.
+NodeSide* node_side = nullptr;
+
+}  // namespace
+
+extern "C" {
+
+int init() { return SLURM_SUCCESS; }
+
+int fini() {
+  delete std::exchange(node_side, nullptr);
+  return SLURM_SUCCESS;
+}
+
+void* mpi_p_client_prelaunch(const MpiStepInfo* step, char*** env) {
+  SrunSide* state = nullptr;
+  EntryPoint([&]() -> absl::Status {
+    ASSIGN_OR_RETURN(state, SrunSide::Enter(*step, env));
+    return absl::OkStatus();
+  });
+  return state;
+}
+
+int mpi_p_client_fini(void* state) {
+  int exit_status = 0;
+  EntryPoint([&] {
+    if (state != nullptr) exit_status = SrunSide::Leave(static_cast<SrunSide*>(state));
+    return absl::OkStatus();
+  });
+  return exit_status;
+}
+
+int mpi_p_slurmstepd_prefork(const stepd_step_rec_t* step, char*** env) {
+  return EntryPoint([&] {
+    node_side = NodeSide::Start(*step, env).release();
+    return absl::OkStatus();
+  });
+}
+
+int mpi_p_slurmstepd_task(const MpiTaskInfo* task, char*** env) {
+  return EntryPoint(
+      [&] { return node_side == nullptr ? absl::OkStatus() : node_side->EnterTask(*task, env); });
+}
+
+// Our settings are in wireup.conf, and none in mpi.conf.
+void mpi_p_conf_options(void* /*options*/, int* /*count*/) {}
+void mpi_p_conf_set(void* /*table*/) {}
+void* mpi_p_conf_get() { return nullptr; }
+void* mpi_p_conf_get_printable() { return nullptr; }
+
+}  // extern "C"
