@@ -5,6 +5,9 @@ _RULES = ["cc_binary", "cc_library", "cc_test"]
 def _compiler_arguments(ctx, target):
     context = target[CcInfo].compilation_context
     arguments = ctx.actions.args()
+
+    # Slurm's headers are C, and put a macro straight after a string.
+    arguments.add("-Wno-reserved-user-defined-literal")
     arguments.add_all(context.defines, format_each = "-D%s")
     arguments.add_all(context.quote_includes, before_each = "-iquote")
     arguments.add_all(context.includes, format_each = "-I%s")
