@@ -36,4 +36,7 @@ package_group(
     ],
 )
 
-exports_files([".clang-tidy"])
+exports_files([
+    ".clang-tidy",
+    "debian/changelog",
+])

@@ -1,0 +1,130 @@
+// The tree that ./dev install makes, as an ordinary user of a cluster finds it.
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "common/version.h"
+#include "testing/cluster/cluster.h"
+#include "testing/status_matchers.h"
+
+namespace wireup::cluster {
+namespace {
+
+using ::testing::AllOf;
+using ::testing::Contains;
+using ::testing::Each;
+using ::testing::HasSubstr;
+using ::testing::IsEmpty;
+using ::testing::MatchesRegex;
+using ::testing::Not;
+using ::testing::SizeIs;
+
+constexpr char kPrefix[] = "/mnt/wireup";
+
+auto RanksServedByWireup(int ranks) {
+  return AllOf(SizeIs(ranks), Each(HasSubstr(absl::StrCat(" wireup=", kVersion, " "))));
+}
+
+class InstallTest : public ::testing::Test {
+ protected:
+  static void SetUpTestSuite() {
+    ASSERT_OK_AND_ASSIGN(
+        cluster_,
+        Cluster::Create({
+            .programs = {"testing/programs/exchange_pmi1", "testing/programs/exchange_pmi2"},
+            .start_slurm = false,
+        }));
+    // The second time is an upgrade in place.
+    for (int time = 0; time < 2; ++time) {
+      const RunOptions options = {
+          .user = kRoot,
+          .environment = {"PATH=/usr/bin:/bin", "DESTDIR=" + cluster_->login().Path("")}};
+      ASSERT_OK(Process({"tools/package/install", kPrefix}, options).Wait().status());
+    }
+    Lines("sed -i \"s|^PluginDir=[^:]*|PluginDir=$PWD/lib/slurm-wireup|\" $SLURM_CONF", kRoot);
+    ASSERT_OK(cluster_->StartSlurm());
+  }
+
+  static void TearDownTestSuite() { cluster_.reset(); }
+
+  // The sorted output of `script`, which runs in the prefix and must succeed.
+  static std::vector<std::string> Lines(const std::string& script, User user = kUser) {
+    const Result result =
+        cluster_->login().Shell("set -eo pipefail; " + script,
+                                {.user = user, .directory = kPrefix, .timeout = absl::Minutes(3)});
+    EXPECT_OK(result.status()) << script;
+    return result.SortedLines();
+  }
+
+  // Without the names of symbol versions, which are absolute symbols.
+  static std::vector<std::string> Exports(const std::string& library) {
+    return Lines("nm --dynamic --defined-only --demangle " + library +
+                 " | sed -n 's/^[^ ]* [^A] //p'");
+  }
+
+  static inline std::unique_ptr<Cluster> cluster_;
+};
+
+TEST_F(InstallTest, NothingLeadsBackToTheCheckout) {
+  EXPECT_THAT(Lines("find . -type l -lname '*/*' -o -xtype l"), IsEmpty());
+  const auto dynamic_sections = Lines("readelf --dynamic bin/* $(find lib -name '*.so')");
+  EXPECT_THAT(dynamic_sections, Not(Contains(HasSubstr("PATH)"))));
+  EXPECT_THAT(Lines("ldd bin/* $(find lib -name '*.so') | grep '=>'"),
+              Each(MatchesRegex(".* => (/usr)?/lib.*")));
+}
+
+TEST_F(InstallTest, OnlyRootCanChangeIt) {
+  EXPECT_THAT(Lines("find . ! -type l '(' ! -user root -o -perm /022 -o ! -perm -004 ')'"),
+              IsEmpty());
+}
+
+TEST_F(InstallTest, PluginsExportOnlyEntryPointsAndBindLazily) {
+  const std::vector<std::string> plugins = Lines("ls lib/slurm-wireup/*.so");
+  EXPECT_THAT(plugins, SizeIs(4));
+  for (const std::string& plugin : plugins) {
+    SCOPED_TRACE(plugin);
+    EXPECT_THAT(Exports(plugin), AllOf(Contains("plugin_version"),
+                                       Each(MatchesRegex("plugin_(name|type|version|id)|init|fini|"
+                                                         "(mpi|switch|container)_p_[a-z0-9_]+"))));
+    EXPECT_THAT(Lines("readelf --dynamic " + plugin), Not(Contains(HasSubstr("NOW"))));
+  }
+}
+
+TEST_F(InstallTest, LibrariesExportOnlyTheirInterfaces) {
+  for (const auto& [library, pattern] : {std::pair{"libwireup-pmi2.so", "wireup::pmi::.*"},
+                                         {"slurm-wireup/client/libpmi.so", "PMI_.*"},
+                                         {"slurm-wireup/client/libpmi2.so", "PMI[2X]_.*"},
+                                         {"slurm-wireup/pam/pam_wireup.so", "pam_sm_.*"}}) {
+    EXPECT_THAT(Exports(absl::StrCat("lib/", library)),
+                AllOf(Not(IsEmpty()), Each(MatchesRegex(pattern))))
+        << library;
+  }
+}
+
+TEST_F(InstallTest, ServesJobsWithAndWithoutSlurm) {
+  EXPECT_THAT(Lines("srun --mpi=pmi2 -N2 -n4 exchange_pmi2"), RanksServedByWireup(4));
+  EXPECT_THAT(Lines("LD_LIBRARY_PATH=$PWD/lib/slurm-wireup/client bin/pmi2run -n 3 exchange_pmi1"),
+              RanksServedByWireup(3));
+}
+
+TEST_F(InstallTest, TheDoctorAcceptsTheExampleConfigurationWithItsDefaultsSpelledOut) {
+  Lines(
+      "sed -E 's/^#([A-Za-z]+=.)/\\1/' share/doc/wireup/examples/wireup.conf >/mnt/etc/wireup.conf",
+      kRoot);
+  EXPECT_THAT(Lines("grep -v '^#' /mnt/etc/wireup.conf"),
+              Contains("CncuDirectories=/tmp,/dev/shm"));
+  EXPECT_THAT(Lines("bin/wireupctl doctor", kRoot), Contains(HasSubstr("mpi/pmi2")));
+  EXPECT_THAT(Lines("srun --mpi=pmi2 -N2 exchange_pmi2"), RanksServedByWireup(2));
+}
+
+TEST_F(InstallTest, AnOutsideProgramBuildsWithPkgConfigAloneAndServesRanks) {
+  EXPECT_THAT(Lines("export PKG_CONFIG_PATH=$PWD/lib/pkgconfig; "
+                    "g++ -std=c++20 -o /tmp/embed share/doc/wireup/examples/embed.cc "
+                    "$(pkg-config --cflags --libs wireup-pmi2); /tmp/embed 3 exchange_pmi2"),
+              RanksServedByWireup(3));
+}
+
+}  // namespace
+}  // namespace wireup::cluster

@@ -1,0 +1,31 @@
+#!/bin/bash
+# Builds all that is installed, as a distribution does: with its CPPFLAGS, CXXFLAGS and LDFLAGS,
+# no cache and no lasting server. Leaves the folder $1/files, in which to run tools/package/install.
+
+set -euo pipefail
+
+flags=(--strip=never)
+for flag in ${CPPFLAGS-} ${CXXFLAGS-}; do
+  case $flag in
+    # Bazel's paths are relative already.
+    -ffile-prefix-map=* | -fdebug-prefix-map=*) ;;
+    *_FORTIFY_SOURCE=*) flags+=(--copt=-U_FORTIFY_SOURCE "--copt=$flag") ;;
+    *) flags+=("--copt=$flag") ;;
+  esac
+done
+for flag in ${LDFLAGS-}; do
+  # Some of Slurm's symbols exist in one daemon only, so its plugins must bind lazily.
+  [[ $flag == -Wl,-z,now ]] || flags+=("--linkopt=$flag")
+done
+
+mkdir -p "$1"
+work=$(readlink -f "$1")
+bazel --batch --nohome_rc --output_user_root="$work/bazel" build --show_progress_rate_limit=30 \
+  "--repo_env=WIREUP_SLURM_SOURCE=${WIREUP_SLURM_SOURCE-}" --disk_cache= "${flags[@]}" \
+  //tools/package:install
+rm -rf "$work/files"
+cp --recursive --dereference \
+  "$work"/bazel/*/execroot/wireup/bazel-out/*-opt/bin/tools/package/install.runfiles/wireup \
+  "$work/files"
+chmod -R u+w "$work"
+rm -rf "$work/bazel"
