@@ -148,3 +148,16 @@ wireup_test(
     "key_value",
     "pack",
 ]]
+
+wireup_test(
+    name = "file_test",
+    srcs = ["file_test.cc"],
+    tags = ["threaded"],
+    deps = [
+        ":clock",
+        ":file",
+        ":remove_tree",
+        ":state_file",
+        "//testing:temp_directory",
+    ],
+)

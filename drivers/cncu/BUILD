@@ -1,4 +1,4 @@
-load("//tools/bazel:defs.bzl", "wireup_fuzzer", "wireup_library", "wireup_proto")
+load("//tools/bazel:defs.bzl", "wireup_fuzzer", "wireup_library", "wireup_proto", "wireup_test")
 
 package(default_visibility = ["//drivers/cncu:__subpackages__"])
 
@@ -75,7 +75,7 @@ wireup_library(
 )
 
 wireup_library(
-    name = "site_vendor_backend",
+    name = "no_vendor_backend",
     srcs = ["no_vendor_backend.cc"],
     deps = [":backend"],
     alwayslink = True,
@@ -100,7 +100,7 @@ wireup_library(
     visibility = ["//slurm_plugins:__subpackages__"],
     deps = [
         ":cncu",
-        ":site_vendor_backend",
+        ":no_vendor_backend",
         "//drivers:registry",
         "//drivers/cncu/linux:diagnose",
     ],
@@ -113,5 +113,19 @@ wireup_fuzzer(
     deps = [
         ":describe",
         ":options",
+    ],
+)
+
+wireup_test(
+    name = "cncu_driver_test",
+    srcs = ["cncu_driver_test.cc"],
+    tags = ["threaded"],
+    deps = [
+        ":cncu",
+        ":describe",
+        ":standin_vendor_backend",
+        "//testing:captured_log",
+        "//testing:fake_clock",
+        "//testing:temp_directory",
     ],
 )

@@ -234,7 +234,10 @@ absl::Status CncuDriver::Delete(uint32_t job_id) {
 
 absl::StatusOr<Ending> CncuDriver::EndLocked(uint32_t job_id) {
   const Phase phase = store_.PhaseOf(job_id);
-  if (phase == Phase::kAbsent) return Ending{};
+  if (phase == Phase::kAbsent) {
+    RETURN_IF_ERROR(store_.Forget(job_id));
+    return Ending{};
+  }
   if (phase == Phase::kLive) RETURN_IF_ERROR(store_.MarkEnding(job_id));
   ASSIGN_OR_RETURN(const Container container, LoadOrRepair(job_id, Phase::kEnding));
   ASSIGN_OR_RETURN(Ending ending, container.backend->End(container.job));

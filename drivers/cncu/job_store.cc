@@ -16,6 +16,8 @@ namespace {
 constexpr char kLive[] = ".job";
 constexpr char kEnding[] = ".ending";
 constexpr char kHeld[] = ".held";
+constexpr char kLock[] = ".lock";
+constexpr char kHalfSaved[] = ".job.new";
 
 // A file that cannot be looked at counts as there: reading it then tells why.
 bool MayExist(const std::string& path) {
@@ -30,7 +32,7 @@ JobStore::Lock::~Lock() {
 
 absl::StatusOr<JobStore::Lock> JobStore::LockJob(uint32_t job_id) const {
   RETURN_IF_ERROR(MakeDirectories(directory_, 0700));
-  std::string path = Path(job_id, ".lock");
+  std::string path = Path(job_id, kLock);
   ASSIGN_OR_RETURN(FileLock lock, FileLock::Acquire(path));
   return Lock(std::move(path), std::move(lock));
 }
@@ -41,7 +43,8 @@ absl::StatusOr<std::set<uint32_t>> JobStore::Jobs() const {
   ASSIGN_OR_RETURN(const std::vector<std::string> names, ListDirectory(directory_));
   for (absl::string_view name : names) {
     uint32_t job_id = 0;
-    if ((absl::ConsumeSuffix(&name, kLive) || absl::ConsumeSuffix(&name, kEnding)) &&
+    if ((absl::ConsumeSuffix(&name, kLive) || absl::ConsumeSuffix(&name, kEnding) ||
+         absl::ConsumeSuffix(&name, kLock)) &&
         absl::SimpleAtoi(name, &job_id) && job_id != 0) {
       jobs.insert(job_id);
     }
@@ -86,7 +89,7 @@ absl::StatusOr<std::string> JobStore::KeepDamaged(uint32_t job_id, Phase phase) 
 }
 
 absl::Status JobStore::Forget(uint32_t job_id) const {
-  for (const char* suffix : {kHeld, kLive, kEnding}) {
+  for (const char* suffix : {kHalfSaved, kHeld, kLive, kEnding}) {
     RETURN_IF_ERROR(RemoveFile(Path(job_id, suffix)));
   }
   return absl::OkStatus();

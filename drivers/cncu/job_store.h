@@ -53,7 +53,7 @@ class JobStore {
   };
   absl::StatusOr<Lock> LockJob(uint32_t job_id) const;
 
-  // The jobs that have a record.
+  // The jobs that have a record, and those whose lock is held or was left by a killed process.
   absl::StatusOr<std::set<uint32_t>> Jobs() const;
 
   Phase PhaseOf(uint32_t job_id) const;

@@ -73,7 +73,6 @@ absl::StatusOr<int> LoginNamespace(uint32_t job_id) {
 
 ContainerDriver& TheContainerDriver() { return *ThePlugin().driver; }
 
-// NOLINTBEGIN(readability-identifier-naming): Slurm names these.
 extern "C" {
 
 int init() { return EntryPoint(Init); }
@@ -103,6 +102,5 @@ int container_p_stepd_delete(uint32_t job_id) {
 }
 
 }  // extern "C"
-// NOLINTEND(readability-identifier-naming)
 
 }  // namespace wireup::slurm

@@ -12,7 +12,6 @@
 #include "common/unique_fd.h"
 #include "drivers/cncu/linux/layout.h"
 
-// NOLINTBEGIN(readability-identifier-naming): PAM names these.
 extern "C" int pam_sm_open_session(pam_handle_t* pam, int /*flags*/, int /*argc*/,
                                    const char** /*argv*/) {
   const wireup::UniqueFd ipc(open(wireup::cncu::kJobIpcNamespace, O_RDONLY | O_CLOEXEC));
@@ -27,4 +26,3 @@ extern "C" int pam_sm_close_session(pam_handle_t* /*pam*/, int /*flags*/, int /*
                                     const char** /*argv*/) {
   return PAM_SUCCESS;
 }
-// NOLINTEND(readability-identifier-naming)

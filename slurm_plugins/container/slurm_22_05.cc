@@ -51,7 +51,6 @@ Joiner WhoJoins(uid_t uid) {
 
 }  // namespace
 
-// NOLINTBEGIN(readability-identifier-naming): Slurm names these.
 extern "C" {
 
 int container_p_create(uint32_t job_id, uid_t uid) {
@@ -83,6 +82,5 @@ int container_p_delete(uint32_t job_id) {
 void container_p_reconfig() {}
 
 }  // extern "C"
-// NOLINTEND(readability-identifier-naming)
 
 }  // namespace wireup::slurm

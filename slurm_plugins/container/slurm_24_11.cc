@@ -11,7 +11,6 @@ extern "C" {
 
 namespace wireup::slurm {
 
-// NOLINTBEGIN(readability-identifier-naming): Slurm names these.
 extern "C" {
 
 int container_p_stepd_create(uint32_t job_id, stepd_step_rec_t* step) {
@@ -30,6 +29,5 @@ int container_p_send_stepd(int /*fd*/) { return SLURM_SUCCESS; }
 int container_p_recv_stepd(int /*fd*/) { return SLURM_SUCCESS; }
 
 }  // extern "C"
-// NOLINTEND(readability-identifier-naming)
 
 }  // namespace wireup::slurm

@@ -1,4 +1,4 @@
-load("//tools/bazel:defs.bzl", "wireup_library")
+load("//tools/bazel:defs.bzl", "wireup_library", "wireup_test")
 
 package(default_visibility = ["//drivers/cncu:__subpackages__"])
 
@@ -42,5 +42,21 @@ wireup_library(
         ":linux",
         "//drivers:registry",
         "//drivers/cncu:options",
+    ],
+)
+
+wireup_test(
+    name = "linux_backend_test",
+    srcs = ["linux_backend_test.cc"],
+    main = "//testing/cluster:root_main",
+    tags = [
+        "no-sandbox",
+        "root",
+    ],
+    deps = [
+        ":diagnose",
+        "//drivers/cncu",
+        "//drivers/cncu:no_vendor_backend",
+        "//testing:captured_log",
     ],
 )
