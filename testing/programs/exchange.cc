@@ -27,6 +27,7 @@ constexpr char kUsage[] = R"(options:
   --bytes=N    length of a value, at most 1024 (256)
   --peers=N    ranks whose values each rank reads, spread over the job, or "all" (2)
   --gets=N     values read of each of those, or "all" (all)
+  --warm=1     begin with an empty fence, so that the first round starts everywhere at once
   --times=1    add times_us: the monotonic clock after init, then each round's end from there
   --memory=1   end with one more fence, so that no rank exits while another is timed, and add
                agent_peak_kb and agent_shared_kb, the memory of the parent process
@@ -41,15 +42,16 @@ struct Options {
   int bytes = 256;
   int peers = 2;
   int gets = kAll;
+  int warm = 0;
   int times = 0;
   int memory = 0;
 };
 
 bool ParseOption(std::string_view word, Options& options) {
   const std::pair<std::string_view, int*> known[] = {
-      {"--rounds=", &options.rounds}, {"--puts=", &options.puts}, {"--bytes=", &options.bytes},
-      {"--peers=", &options.peers},   {"--gets=", &options.gets}, {"--times=", &options.times},
-      {"--memory=", &options.memory}};
+      {"--rounds=", &options.rounds}, {"--puts=", &options.puts},    {"--bytes=", &options.bytes},
+      {"--peers=", &options.peers},   {"--gets=", &options.gets},    {"--times=", &options.times},
+      {"--warm=", &options.warm},     {"--memory=", &options.memory}};
   for (const auto& [prefix, number] : known) {
     if (!word.starts_with(prefix)) continue;
     word.remove_prefix(prefix.size());
@@ -149,6 +151,7 @@ int Main(int argc, char** argv) {
 
   Values values(options.bytes);
   const Place place = Init();
+  if (options.warm != 0) Fence();
   const int64_t start = NowMicroseconds();
   std::string times = " times_us=" + std::to_string(start);
   int64_t checked = 0;
