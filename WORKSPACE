@@ -35,6 +35,7 @@ system_libraries(
             "absl_flags_parse",
             "absl_flags_usage",
         ],
+        "elf": ["libelf"],
         "gtest": ["gmock"],
         "gtest_main": ["gmock_main"],
         "mpich": ["mpich"],
