@@ -27,6 +27,7 @@ BuildRequires:  /usr/bin/protoc
 BuildRequires:  gcc-c++
 BuildRequires:  pam-devel
 BuildRequires:  pkgconfig(absl_status)
+BuildRequires:  pkgconfig(libelf)
 BuildRequires:  pkgconfig(libmnl)
 BuildRequires:  pkgconfig(libnftables)
 BuildRequires:  pkgconfig(protobuf-lite)
