@@ -81,6 +81,24 @@ wireup_library(
     alwayslink = True,
 )
 
+# For a site that has Cray's job.h and libjob: bazel build --define=cncu_vendor=true.
+config_setting(
+    name = "with_vendor",
+    define_values = {"cncu_vendor": "true"},
+)
+
+wireup_library(
+    name = "vendor_backend",
+    srcs = ["vendor_backend.cc"],
+    linkopts = ["-ljob"],
+    tags = ["manual"],
+    deps = [
+        ":backend",
+        "//common:file",
+    ],
+    alwayslink = True,
+)
+
 wireup_library(
     name = "standin_vendor_backend",
     testonly = True,
@@ -100,10 +118,12 @@ wireup_library(
     visibility = ["//slurm_plugins:__subpackages__"],
     deps = [
         ":cncu",
-        ":no_vendor_backend",
         "//drivers:registry",
         "//drivers/cncu/linux:diagnose",
-    ],
+    ] + select({
+        ":with_vendor": [":vendor_backend"],
+        "//conditions:default": [":no_vendor_backend"],
+    }),
     alwayslink = True,
 )
 

@@ -125,7 +125,7 @@ void CncuDriver::Sweep(absl::FunctionRef<bool(uint32_t)> is_over) {
     const Phase phase = store_.PhaseOf(job_id);
     if (phase != Phase::kEnding) {
       const Holder holder = store_.HolderOf(job_id);
-      const bool suspect = holder == Holder::kDead || (holder == Holder::kNoneYet && thorough);
+      const bool suspect = holder == Holder::kGone || (holder == Holder::kNoneYet && thorough);
       if (!suspect || !is_over(job_id)) continue;
     }
     const absl::Status status = SweepJob(job_id, phase);
@@ -159,10 +159,10 @@ absl::Status CncuDriver::Hold(uint32_t job_id, uid_t uid) {
   return Call(clock_, "create", job_id, [&]() -> absl::Status {
     ASSIGN_OR_RETURN(const JobStore::Lock lock, store_.LockJob(job_id));
     if (store_.PhaseOf(job_id) == Phase::kLive) {
-      // A job is held as it starts, so a dead holder or an inherited record is an earlier run's.
+      // A job is held as it starts, so a past holder or an inherited record is an earlier run's.
       const Holder holder = store_.HolderOf(job_id);
       ASSIGN_OR_RETURN(const Container container, LoadOrRepair(job_id, Phase::kLive));
-      if (holder == Holder::kDead || (holder == Holder::kNoneYet && container.job.inherited())) {
+      if (holder == Holder::kGone || (holder == Holder::kNoneYet && container.job.inherited())) {
         RETURN_IF_ERROR(store_.MarkEnding(job_id));
       }
     }
@@ -216,12 +216,9 @@ absl::Status CncuDriver::FinishEarlierRun(absl::FunctionRef<absl::StatusOr<Endin
   }
 }
 
-absl::Status CncuDriver::Release(uint32_t job_id) {
-  {
-    const std::lock_guard guard(holds_mutex_);
-    if (auto hold = holds_.extract(job_id)) JobStore::LetGo(std::move(hold.mapped()));
-  }
-  return Delete(job_id);
+void CncuDriver::Release(uint32_t job_id) {
+  const std::lock_guard guard(holds_mutex_);
+  if (auto hold = holds_.extract(job_id)) JobStore::LetGo(std::move(hold.mapped()));
 }
 
 absl::Status CncuDriver::Delete(uint32_t job_id) {

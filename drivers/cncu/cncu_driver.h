@@ -33,7 +33,7 @@ class CncuDriver final : public ContainerDriver {
   absl::Status Create(uint32_t job_id, uid_t uid) override;
   absl::Status Delete(uint32_t job_id) override;
   absl::Status Hold(uint32_t job_id, uid_t uid) override;
-  absl::Status Release(uint32_t job_id) override;
+  void Release(uint32_t job_id) override;
   absl::Status Join(const JoinRequest& request) override;
   absl::Status Attach(uint32_t job_id, uint64_t process_container) override;
   absl::StatusOr<UniqueFd> OpenNamespace(uint32_t job_id) override;

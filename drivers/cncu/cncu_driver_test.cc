@@ -106,10 +106,11 @@ TEST_F(CncuDriverTest, TheLastHolderEndsTheContainer) {
   const auto other_component = NewDriver();
   ASSERT_OK(driver_->Hold(7, kUid));
   ASSERT_OK(other_component->Hold(7, kUid));
-  EXPECT_OK(driver_->Release(7));
+  driver_->Release(7);
   EXPECT_OK(driver_->Delete(7));
   EXPECT_THAT(kernel::Reservations(), ElementsAre(Key(7)));
-  EXPECT_OK(other_component->Release(7));
+  other_component->Release(7);
+  EXPECT_OK(other_component->Delete(7));
   ExpectNothingLeft();
 }
 

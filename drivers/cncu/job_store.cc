@@ -118,7 +118,7 @@ Holder JobStore::HolderOf(uint32_t job_id) const {
   struct flock lock = {.l_type = F_WRLCK};
   // In doubt, a job keeps its container.
   if (!fd.valid() || fcntl(fd.get(), F_OFD_GETLK, &lock) != 0) return Holder::kAlive;
-  return lock.l_type == F_UNLCK ? Holder::kDead : Holder::kAlive;
+  return lock.l_type == F_UNLCK ? Holder::kGone : Holder::kAlive;
 }
 
 std::string JobStore::Path(uint32_t job_id, const char* suffix) const {

@@ -2,7 +2,7 @@
 //
 //   ID.job      the JobRecord of a live job
 //   ID.ending   the same file, renamed as the job's end begins
-//   ID.held     read-locked by each process that holds the container; unlocked, its holder died
+//   ID.held     read-locked by each process that holds the container; unlocked, they have gone
 //   ID.lock     exists while someone creates or ends the container
 //   ID.damaged  a record that could not be read, kept for the administrator
 //
@@ -33,7 +33,7 @@ inline std::string StoreDirectory(const std::string& state_directory) {
 }
 
 enum class Phase : uint8_t { kAbsent, kLive, kEnding };
-enum class Holder : uint8_t { kNoneYet, kAlive, kDead };
+enum class Holder : uint8_t { kNoneYet, kAlive, kGone };
 
 class JobStore {
  public:

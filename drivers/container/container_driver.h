@@ -1,9 +1,8 @@
 // What a container driver does: it keeps one container for each job on a node.
 //
 // slurmd and each slurmstepd have an instance of their own, so what they share is on disk. Every
-// method is idempotent, and safe while other threads and processes call any method. Hold and
-// Release alone give a container's whole life; Create and Delete only start it sooner and end it
-// more surely.
+// method is idempotent, and safe while other threads and processes call any method. One process
+// that calls Hold, Release and Delete gives a container's whole life; Create only starts it sooner.
 
 #ifndef WIREUP_DRIVERS_CONTAINER_CONTAINER_DRIVER_H_
 #define WIREUP_DRIVERS_CONTAINER_CONTAINER_DRIVER_H_
@@ -65,19 +64,19 @@ class ContainerDriver {
   virtual absl::Status Restore(bool recover, const std::set<uint32_t>& running) = 0;
 
   // Called every few seconds by the node's daemon, from one thread: finishes what Delete could
-  // not, and ends the containers whose holder died. `is_over` may be slow, and is seldom asked.
+  // not, and ends the containers whose holder has gone. `is_over` may be slow, and is seldom asked.
   virtual void Sweep(absl::FunctionRef<bool(uint32_t job_id)> is_over) = 0;
 
   virtual absl::Status Create(uint32_t job_id, uid_t uid) = 0;
 
-  // Ends the container, or leaves that to the last Release if it is held.
+  // Ends the container, unless it is held.
   virtual absl::Status Delete(uint32_t job_id) = 0;
 
   // Creates the container if need be, and keeps it until Release or this process's death.
   virtual absl::Status Hold(uint32_t job_id, uid_t uid) = 0;
 
-  // Lets go, and then as Delete.
-  virtual absl::Status Release(uint32_t job_id) = 0;
+  // Lets go. The container stays until Delete, or until Sweep finds the job over.
+  virtual void Release(uint32_t job_id) = 0;
 
   // Puts the calling process, a forked child with one thread, into the container. Its working
   // directory may become "/". Takes no lock and logs nothing.

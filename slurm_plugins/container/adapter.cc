@@ -98,7 +98,12 @@ int container_p_join_external(uint32_t job_id) {
 }
 
 int container_p_stepd_delete(uint32_t job_id) {
-  return EntryPoint([&] { return TheContainerDriver().Release(job_id); });
+  return EntryPoint([&] {
+    TheContainerDriver().Release(job_id);
+    // Slurm 22.05 ends the extern step first, while a cancelled job's other steps still have
+    // KillWait to save their work. slurmd ends the container after those.
+    return HasOrdinarySteps(job_id) ? absl::OkStatus() : TheContainerDriver().Delete(job_id);
+  });
 }
 
 }  // extern "C"

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cerrno>
 #include <memory>
-#include <optional>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/types/span.h"
 #include "common/hostlist.h"
 #include "common/unique_fd.h"
@@ -29,16 +29,14 @@ bool Answers(step_loc_t& step) {
       .valid();
 }
 
-std::set<uint32_t> JobsThatAnswer(std::optional<uint32_t> only) {
+std::set<uint32_t> JobsThatAnswer(absl::FunctionRef<bool(const slurm_step_id_t&)> wanted) {
   std::set<uint32_t> jobs;
   auto* steps = stepd_available(conf->spooldir, conf->node_name);
   if (steps == nullptr) return jobs;
   auto* cursor = list_iterator_create(steps);
   while (auto* step = static_cast<step_loc_t*>(list_next(cursor))) {
     const uint32_t job_id = step->step_id.job_id;
-    if (job_id == only.value_or(job_id) && !jobs.contains(job_id) && Answers(*step)) {
-      jobs.insert(job_id);
-    }
+    if (wanted(step->step_id) && !jobs.contains(job_id) && Answers(*step)) jobs.insert(job_id);
   }
   list_iterator_destroy(cursor);
   list_destroy(steps);
@@ -64,10 +62,20 @@ absl::StatusOr<std::string> SpoolDirectory() {
 
 bool EveryJobHasAnExternStep() { return (slurm_conf.prolog_flags & PROLOG_FLAG_CONTAIN) != 0; }
 
-std::set<uint32_t> JobsWithSteps() { return JobsThatAnswer(std::nullopt); }
+std::set<uint32_t> JobsWithSteps() {
+  return JobsThatAnswer([](const slurm_step_id_t&) { return true; });
+}
+
+bool HasOrdinarySteps(uint32_t job_id) {
+  const auto is_ordinary = [job_id](const slurm_step_id_t& step) {
+    return step.job_id == job_id && step.step_id != SLURM_EXTERN_CONT;
+  };
+  return JobsThatAnswer(is_ordinary).contains(job_id);
+}
 
 bool IsOverOnThisNode(uint32_t job_id) {
-  if (!JobsThatAnswer(job_id).empty()) return false;
+  const auto is_its = [job_id](const slurm_step_id_t& step) { return step.job_id == job_id; };
+  if (JobsThatAnswer(is_its).contains(job_id)) return false;
   job_info_msg_t* reply = nullptr;
   if (slurm_load_job(&reply, job_id, SHOW_ALL | SHOW_LOCAL) != SLURM_SUCCESS) {
     return errno == ESLURM_INVALID_JOB_ID;

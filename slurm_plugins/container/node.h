@@ -19,6 +19,9 @@ bool EveryJobHasAnExternStep();
 // The jobs that have a slurmstepd on this node that answers.
 std::set<uint32_t> JobsWithSteps();
 
+// Whether the job has such a slurmstepd other than its extern step's.
+bool HasOrdinarySteps(uint32_t job_id);
+
 // Whether the job has no step here, and slurmctld says that it does not run here. False while
 // slurmctld does not answer.
 bool IsOverOnThisNode(uint32_t job_id);

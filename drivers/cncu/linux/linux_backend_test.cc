@@ -96,7 +96,8 @@ TEST_F(LinuxBackendTest, LeavesTheNodesMountsAndDiskAsTheyWere) {
   EXPECT_TRUE(InJob([] { return setuid(kUid) == 0 && Touch("/tmp/a") && Touch("/dev/shm/b"); }));
   EXPECT_TRUE(InJob([] { return Exists("/tmp/a") && Exists("/dev/shm/b"); }));
   EXPECT_FALSE(Exists("/tmp/a") || Exists("/dev/shm/b"));
-  EXPECT_OK(driver_.Release(kJob));
+  driver_.Release(kJob);
+  EXPECT_OK(driver_.Delete(kJob));
   EXPECT_THAT(log_.text(), HasSubstr("2 files, 0 bytes, 0 processes"));
   EXPECT_EQ(Mounts(), before);
   EXPECT_THAT(ListDirectory(kDisk), IsOkAndHolds(IsEmpty()));

@@ -1,0 +1,25 @@
+load("//testing/cluster:defs.bzl", "wireup_e2e_test")
+load("//tools/bazel:defs.bzl", "wireup_binary")
+
+wireup_binary(
+    name = "litter",
+    srcs = ["litter.cc"],
+    visibility = ["//testing:__subpackages__"],
+)
+
+wireup_binary(
+    name = "pam_login",
+    srcs = ["pam_login.cc"],
+    linkopts = ["-lpam"],
+)
+
+wireup_e2e_test(
+    name = "cncu_test",
+    srcs = ["cncu_test.cc"],
+    data = [
+        ":litter",
+        ":pam_login",
+        "//slurm_plugins:job_container_cncu.so",
+        "//slurm_plugins/container:pam_wireup.so",
+    ],
+)

@@ -1,0 +1,325 @@
+// job_container/cncu inside the real daemons, as an ordinary user meets it.
+
+#include <fcntl.h>
+#include <sys/statfs.h>
+
+#include <cstdlib>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "testing/cluster/cluster.h"
+#include "testing/status_matchers.h"
+
+namespace wireup::cluster {
+namespace {
+
+using ::testing::HasSubstr;
+using ::testing::IsEmpty;
+using ::testing::Not;
+using ::testing::SizeIs;
+
+constexpr char kEverything[] = "sees: shm sem msg mqueue /dev/mqueue /dev/shm /tmp\n";
+constexpr char kNothing[] = "sees:\n";
+
+// What `litter drop 8` leaves. Only our plugin writes this line.
+constexpr char kReclaimed[] =
+    ": reclaimed 4 IPC objects (1 shm, 1 sem, 1 msg, 1 mqueue), 2 files, 16777216 bytes, ";
+
+// It notes where it ran, in the node's own /tmp if all is well.
+constexpr char kNodeScript[] =
+    "#!/bin/sh\n/mnt/bin/litter list >>/tmp/$SLURM_SCRIPT_CONTEXT.$SLURM_JOB_ID\n";
+
+Options WithCncu(int nodes) {
+  return {.nodes = nodes,
+          .plugins = {"slurm_plugins/job_container_cncu.so"},
+          .programs = {"testing/e2e/cncu/litter", "testing/e2e/cncu/pam_login"},
+          .libraries = {"slurm_plugins/container/pam_wireup.so"},
+          .slurm_conf = {"JobContainerType=job_container/cncu", "PrologFlags=Contain"}};
+}
+
+// A batch job that has dropped its litter, and waits for a file that tells it to end.
+struct Job {
+  std::string id;
+  const Host* node = nullptr;
+  UniqueFd tmp;  // Shows what becomes of the memory behind its /tmp.
+};
+
+class CncuTest : public ::testing::Test {
+ protected:
+  static void SetUpTestSuite() {
+    Options options = WithCncu(2);
+    options.slurm_conf.insert(
+        options.slurm_conf.end(),
+        {"KillWait=30", "Prolog=/mnt/bin/node_script", "Epilog=/mnt/bin/node_script"});
+    ASSERT_OK_AND_ASSIGN(cluster_, Cluster::Create(options));
+    ASSERT_OK(login().WriteFile("/mnt/bin/node_script", kNodeScript, 0755));
+  }
+
+  static void TearDownTestSuite() { cluster_.reset(); }
+
+  void SetUp() override { ASSERT_NE(cluster_, nullptr); }
+
+  void TearDown() override {
+    if (cluster_ == nullptr) return;
+    Admin("scancel --partition=all");
+    EXPECT_OK(cluster_->WaitUntilIdle());
+    if (HasFailure()) std::cerr << cluster_->LogTails();
+  }
+
+  static Host& login() { return cluster_->login(); }
+  static Host& node(int index = 0) { return cluster_->node(index); }
+
+  static std::string Output(const std::string& script, const User& user = kUser) {
+    const Result result = login().Shell(script, {.user = user});
+    EXPECT_OK(result.status()) << script;
+    return result.out;
+  }
+
+  static void Admin(const std::string& script) { Output(script, kRoot); }
+
+  static bool Logs(const Host& host, const std::string& text) {
+    return WaitUntil([&] { return absl::StrContains(cluster_->Log(host), text); });
+  }
+
+  static Job Submit(const Host& host, int mebibytes = 8) {
+    const std::string id = Output(absl::StrCat(
+        "sbatch --parsable --requeue -w ", host.name(), " --wrap 'litter drop ", mebibytes,
+        " && echo $$ >$SLURM_JOB_ID.pid && mv $SLURM_JOB_ID.pid $SLURM_JOB_ID.ready &&"
+        " until test -e $SLURM_JOB_ID.end; do sleep 0.1; done'"));
+    Job job = {.id = std::string(absl::StripAsciiWhitespace(id)), .node = &host};
+    AwaitLitter(job);
+    return job;
+  }
+
+  static std::string HomeFile(const Job& job, const char* suffix) {
+    return absl::StrCat(kHomesDir, "/", kUser.name, "/", job.id, suffix);
+  }
+
+  static void AwaitLitter(Job& job) {
+    const std::string ready = HomeFile(job, ".ready");
+    ASSERT_TRUE(WaitUntil([&] { return !login().ReadFile(ready).empty(); }));
+    const int pid = std::atoi(login().ReadFile(ready).c_str());
+    unlink(login().Path(ready).c_str());
+    job.tmp.reset(
+        open(job.node->Path(absl::StrCat("/proc/", pid, "/root/tmp")).c_str(), O_PATH | O_CLOEXEC));
+    ASSERT_GT(BytesInUse(job), 0);
+  }
+
+  static void LetEnd(const Job& job) { ASSERT_OK(login().WriteFile(HomeFile(job, ".end"), "")); }
+
+  static uint64_t BytesInUse(const Job& job) {
+    struct statfs info = {};
+    EXPECT_EQ(fstatfs(job.tmp.get(), &info), 0);
+    return (info.f_blocks - info.f_bfree) * info.f_bsize;
+  }
+
+  static std::string SeenByAStepOf(const Job& job) {
+    return Output("srun --overlap --jobid=" + job.id + " litter list");
+  }
+
+  static std::string SeenByAnotherJobOn(const Host& host) {
+    return Output("srun -w " + host.name() + " litter list");
+  }
+
+  static void KillSlurmstepd(const Job& job, const std::string& step) {
+    const std::vector<ProcessInfo> found =
+        job.node->Processes(absl::StrCat("slurmstepd: [", job.id, ".", step, "]"));
+    ASSERT_THAT(found, SizeIs(1));
+    ASSERT_OK(job.node->Kill(found[0].pid, SIGKILL));
+  }
+
+  static void ExpectCleanedUp(const Job& job) {
+    const Host& host = *job.node;
+    ASSERT_TRUE(Logs(host, "job " + job.id + kReclaimed));
+    EXPECT_EQ(BytesInUse(job), 0);
+    EXPECT_THAT(host.Processes("litter daemon"), IsEmpty());
+    EXPECT_THAT(host.ReadFile("/proc/1/mountinfo"), Not(HasSubstr("/" + job.id + ".ns")));
+    EXPECT_TRUE(WaitUntil([&] {
+      return !host.Shell(absl::StrCat("ls ", kSpoolDir, "/cncu/", job.id, ".*"), {.user = kRoot})
+                  .ok();
+    }));
+    EXPECT_EQ(host.Run({"litter", "list"}).out, kNothing);
+    EXPECT_EQ(SeenByAnotherJobOn(host), kNothing);
+  }
+
+  static inline std::unique_ptr<Cluster> cluster_;
+};
+
+TEST_F(CncuTest, OnlyTheJobSeesItsObjectsAndTheyEndWithIt) {
+  const Job job = Submit(node());
+  EXPECT_EQ(SeenByAStepOf(job), kEverything);
+  EXPECT_EQ(SeenByAnotherJobOn(node()), kNothing);
+  EXPECT_EQ(node().Run({"litter", "list"}).out, kNothing);
+  EXPECT_THAT(node().Processes("litter daemon"), SizeIs(1));
+  LetEnd(job);
+  ExpectCleanedUp(job);
+  EXPECT_THAT(cluster_->Log(node()), HasSubstr("job " + job.id + kReclaimed + "1 processes"));
+}
+
+TEST_F(CncuTest, TwoJobsOfOneUserUseTheSameNamesAndEndApart) {
+  const Job first = Submit(node());
+  const Job second = Submit(node());
+  LetEnd(first);
+  ASSERT_TRUE(Logs(node(), "job " + first.id + kReclaimed));
+  EXPECT_EQ(SeenByAStepOf(second), kEverything);
+  EXPECT_THAT(node().Processes("litter daemon"), SizeIs(1));
+  LetEnd(second);
+  ExpectCleanedUp(second);
+}
+
+TEST_F(CncuTest, TheKernelGetsItsMemoryBack) {
+  const auto shared_mebibytes = [] {
+    const std::string info = node().ReadFile("/proc/meminfo");
+    return std::atol(&info[info.find("Shmem:") + 6]) / 1024;
+  };
+  // The figure is the whole machine's, so the job's share must stand out from other tests'.
+  Job job = Submit(node(), 256);
+  job.tmp.reset();
+  const auto while_running = shared_mebibytes();
+  LetEnd(job);
+  EXPECT_TRUE(WaitUntil([&] { return shared_mebibytes() < while_running - 384; }));
+}
+
+TEST_F(CncuTest, CleansUpAfterScancel) {
+  const Job job = Submit(node());
+  Output("scancel " + job.id);
+  ExpectCleanedUp(job);
+}
+
+TEST_F(CncuTest, ACancelledJobKeepsItsObjectsForItsLastWords) {
+  const std::string id(absl::StripAsciiWhitespace(
+      Output("sbatch --parsable -o last_words --wrap \"trap 'sleep 0.5; litter list' TERM;"
+             " litter drop 8; echo ready; sleep 600 & wait\"")));
+  const auto said = [] { return login().Run({"cat", "last_words"}).out; };
+  ASSERT_TRUE(WaitUntil([&] { return said() == "ready\n"; }));
+  Output("scancel " + id);
+  ASSERT_OK(cluster_->WaitUntilIdle());
+  EXPECT_THAT(said(), HasSubstr(kEverything));
+}
+
+TEST_F(CncuTest, ARequeuedJobStartsAfresh) {
+  Job job = Submit(node());
+  Output("scontrol requeue " + job.id);
+  ExpectCleanedUp(job);
+  // Slurm refuses a credential from the second in which it revoked the last one.
+  Admin("sleep 1; scontrol update StartTime=now JobId=" + job.id);
+  AwaitLitter(job);
+  EXPECT_EQ(SeenByAStepOf(job), kEverything);
+}
+
+TEST_F(CncuTest, AJobKeepsItsObjectsAcrossARestartOfSlurmd) {
+  const Job job = Submit(node());
+  for (const int signal : {SIGTERM, SIGKILL}) {
+    ASSERT_OK(cluster_->RestartDaemon(node(), signal));
+    EXPECT_EQ(SeenByAStepOf(job), kEverything);
+  }
+  LetEnd(job);
+  ExpectCleanedUp(job);
+}
+
+TEST_F(CncuTest, AJobOutlivesItsKilledExternStepAndIsStillCleanedUp) {
+  const Job job = Submit(node());
+  KillSlurmstepd(job, "extern");
+  ASSERT_OK(cluster_->RestartDaemon(node()));
+  EXPECT_EQ(SeenByAStepOf(job), kEverything);
+  LetEnd(job);
+  ExpectCleanedUp(job);
+}
+
+TEST_F(CncuTest, KillsTheTasksThatAKilledSlurmstepdLeft) {
+  const Job job = Submit(node());
+  KillSlurmstepd(job, "batch");
+  Output("scancel " + job.id);
+  ExpectCleanedUp(job);
+  EXPECT_THAT(node().Processes("slurm_script"), IsEmpty());
+}
+
+TEST_F(CncuTest, CleansUpAJobThatEndedWhileSlurmdWasDown) {
+  const Job job = Submit(node());
+  cluster_->StopDaemon(node(), SIGKILL);
+  LetEnd(job);
+  KillSlurmstepd(job, "extern");
+  ASSERT_TRUE(WaitUntil([] { return node().Processes("slurmstepd").empty(); }));
+  EXPECT_GT(BytesInUse(job), 0);
+  ASSERT_OK(cluster_->StartDaemon(node()));
+  ExpectCleanedUp(job);
+}
+
+TEST_F(CncuTest, SallocAndSbcastUseTheJobsTmpOnEveryNode) {
+  for (const User& user : {kUser, kRoot}) {
+    EXPECT_EQ(Output("echo cargo >cargo; salloc -Q -N2 sh -c "
+                     "'srun true && sbcast cargo /tmp/cargo && srun cat /tmp/cargo'",
+                     user),
+              "cargo\ncargo\n");
+  }
+  for (int index = 0; index < cluster_->node_count(); ++index) {
+    EXPECT_EQ(node(index).ReadFile("/tmp/cargo"), "");
+  }
+}
+
+TEST_F(CncuTest, PrologAndEpilogRunOnTheNodeAndATasksOwnInTheJob) {
+  const Job job = Submit(node());
+  ASSERT_OK(login().WriteFile("/mnt/bin/note", "#!/bin/sh\nlitter list >>/tmp/notes\n", 0755));
+  const std::string srun = "srun --overlap --jobid=" + job.id;
+  Output(srun + " --task-prolog=/mnt/bin/note --task-epilog=/mnt/bin/note true");
+  EXPECT_EQ(Output(srun + " cat /tmp/notes; " + srun + " rm /tmp/notes"),
+            absl::StrCat(kEverything, kEverything));
+  LetEnd(job);
+  ASSERT_OK(cluster_->WaitUntilIdle());
+  EXPECT_EQ(node().ReadFile("/tmp/prolog_slurmd." + job.id), kNothing);
+  EXPECT_EQ(node().ReadFile("/tmp/epilog_slurmd." + job.id), kNothing);
+}
+
+TEST_F(CncuTest, AnAdoptedLoginSharesEverythingAndEndsWithTheJob) {
+  ASSERT_OK(node().WriteFile("/run/pam.d/sshd",
+                             "account required pam_slurm_adopt.so action_adopt_failure=deny\n"
+                             "session required /mnt/lib/pam_wireup.so\n"));
+  const Job job = Submit(node());
+  Process session = node().Start({"pam_login", "/run/pam.d", kUser.name, "sh", "-c",
+                                  "litter list; setsid -f sleep 601; echo in"},
+                                 {.user = kRoot});
+  EXPECT_EQ(session.Wait().out, absl::StrCat(kEverything, "in\n")) << session.Wait();
+  LetEnd(job);
+  ExpectCleanedUp(job);
+  EXPECT_THAT(node().Processes("sleep 601"), IsEmpty());
+}
+
+TEST_F(CncuTest, SettingsChooseTheDirectoriesTheirBackingAndTheCap) {
+  ASSERT_OK(cluster_->WriteConfig("wireup.conf",
+                                  "CncuDirectories=/tmp:/var/tmp,/var/tmp,/dev/shm\n"
+                                  "CncuMemorySize=4M\n"));
+  const Result job = login().Run({"srun", "-w", node().name(), "sh", "-c",
+                                  "fallocate -l 8M /tmp/big && echo on disk;"
+                                  "fallocate -l 3M /dev/shm/a && fallocate -l 3M /var/tmp/b"});
+  ASSERT_OK(cluster_->WriteConfig("wireup.conf", ""));
+  EXPECT_EQ(job.out, "on disk\n");
+  EXPECT_THAT(job.err, HasSubstr("No space left"));
+  EXPECT_TRUE(WaitUntil([] { return node().Run({"ls", "/var/tmp"}).out.empty(); }));
+}
+
+// Last, because slurmctld looks at time limits only every 30 seconds from its start.
+TEST_F(CncuTest, CleansUpAfterATimeLimit) {
+  const Job job = Submit(node());
+  Admin("scontrol update EndTime=now+2 JobId=" + job.id);
+  ExpectCleanedUp(job);
+  EXPECT_THAT(Output("scontrol show job " + job.id), HasSubstr("JobState=TIMEOUT"));
+}
+
+TEST(CncuFailureTest, AJobDoesNotStartWithoutItsContainerAndTheLogSaysWhy) {
+  Options options = WithCncu(1);
+  options.files = {{"wireup.conf", "CncuDirectories=/tmp:/absent\n"}};
+  ASSERT_OK_AND_ASSIGN(auto cluster, Cluster::Create(options));
+  ASSERT_OK(cluster->login().Run({"sbatch", "--no-requeue", "--wrap", "touch ran"}).status());
+  ASSERT_TRUE(WaitUntil([&] { return cluster->login().Run({"squeue", "-h"}).out.empty(); }))
+      << cluster->LogTails();
+  EXPECT_THAT(cluster->Log(cluster->node(0)),
+              HasSubstr("job 1: cannot create its container: cannot find /absent"));
+  EXPECT_FALSE(cluster->login().Run({"ls", "ran"}).ok());
+}
+
+}  // namespace
+}  // namespace wireup::cluster
