@@ -136,11 +136,13 @@ void TaskServer::FullInit(Call& call) {
 }
 
 void TaskServer::OfferStore(Call& call) const {
+  const std::optional<absl::string_view> version = call.request.Find("wireup-store");
+  if (!version) return;
   // A read in shared memory would be missing from the trace.
-  if (call.request.Text("wireup-store") != "1" || store_.shared_fd() < 0 || job_.trace()) return;
-  if (port_.UnreadBytes(call.index) > 0) return;
-  call.share_store = true;
-  call.reply.Add("wireup-store", 1);
+  call.share_store = *version == "1" && store_.shared_fd() >= 0 && !job_.trace() &&
+                     port_.UnreadBytes(call.index) == 0;
+  // Even a refusal tells our client libraries that the server is ours.
+  call.reply.Add("wireup-store", call.share_store ? 1 : 0);
 }
 
 void TaskServer::Finalize(Call& call) { SetPhase(call.task, Phase::kFinalized); }

@@ -11,9 +11,10 @@ namespace wireup::pmi {
 namespace {
 
 // Open MPI names its shared memory and session folders by this, so jobs on a node must differ.
-size_t JobNumber(const TaskSetup& setup) {
+// The low 16 bits count the jobs of one launcher, from 1.
+uint32_t JobNumber(const TaskSetup& setup) {
   for (const auto& [name, value] : setup.environment) {
-    if (name == "PMI_JOBID") return std::hash<std::string>()(value) % INT32_MAX;
+    if (name == "PMI_JOBID") return (1 + std::hash<std::string>()(value) % 0x7fff) << 16 | 1;
   }
   return 0;
 }
