@@ -75,7 +75,8 @@ int PMI_Parse_option(int word_count, char** words, int* taken, KeyValue** pairs,
 }
 
 // Reads [PROGRAM] [-OPTION [VALUE]]... The program has a null key, and a lone option a null value.
-int PMI_Args_to_keyval(int* word_count, char*** words, KeyValue** pairs, int* count) {
+// Slurm declares `words` as a pointer to an array, which has the address of its first element.
+int PMI_Args_to_keyval(int* word_count, char** words, KeyValue** pairs, int* count) {
   if (word_count == nullptr || *word_count <= 0 || words == nullptr || pairs == nullptr ||
       count == nullptr) {
     return kInvalidArgument;
@@ -83,8 +84,8 @@ int PMI_Args_to_keyval(int* word_count, char*** words, KeyValue** pairs, int* co
   PairList list(*word_count);
   int next = 0;
   const auto take = [&](bool option) -> Part {
-    if (next == *word_count || View((*words)[next]).starts_with('-') != option) return std::nullopt;
-    return View((*words)[next++]);
+    if (next == *word_count || View(words[next]).starts_with('-') != option) return std::nullopt;
+    return View(words[next++]);
   };
   if (const Part program = take(/*option=*/false)) list.Add(std::nullopt, program);
   while (const Part option = take(/*option=*/true)) list.Add(option, take(/*option=*/false));

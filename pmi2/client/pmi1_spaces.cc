@@ -42,8 +42,10 @@ Space* FindSpace(std::string_view name) {
   return nullptr;
 }
 
-bool IsOnServer(const Space* space) {
-  return !Pmi1().alone() && (space == nullptr || space == &spaces.job);
+// Any name but that of a private space may be another job's.
+bool IsOnServer(std::string_view name) {
+  return !Pmi1().alone() &&
+         !(ConsumePrefix(name, Pmi1().job_space.view()) && name.starts_with('.'));
 }
 
 void Release(Space& space) {
@@ -89,10 +91,10 @@ int NextKey(std::string_view name, bool restart, char* key, int capacity) {
   Space* space = FindSpace(name);
   if (space == nullptr) return kPmi1InvalidSpace;
   const SharedStore& store = Pmi1().session.store();
-  if (IsOnServer(space) && !store.available()) return kFail;  // The wire cannot list keys.
+  if (IsOnServer(name) && !store.available()) return kFail;  // The wire cannot list keys.
   if (restart) space->local_position = space->shared_position = 0;
   std::optional<std::string_view> next = space->pairs.NextKey(space->local_position);
-  if (!next && IsOnServer(space)) {
+  if (!next && IsOnServer(name)) {
     next = store.NextKey(space->shared_position);
     while (next && space->pairs.Get(*next)) next = store.NextKey(space->shared_position);
   }
@@ -120,7 +122,7 @@ int GetValue(std::string_view space, std::string_view key, char* value, int capa
     if (const auto own = local != nullptr ? local->pairs.Get(key) : std::nullopt) {
       return GiveText(*own, value, capacity);
     }
-    if (!IsOnServer(local)) return local != nullptr ? kInvalidKey : kPmi1InvalidSpace;
+    if (!IsOnServer(space)) return local != nullptr ? kInvalidKey : kPmi1InvalidSpace;
   }
   return GetFromServer(space, key, value, capacity);
 }

@@ -30,7 +30,7 @@ Text& Text::Append(int number) {
 
 void Text::Clear() {
   size_ = 0;
-  ok_ = true;
+  failed_ = false;
 }
 
 void Text::DropFront(size_t count) {
@@ -40,22 +40,21 @@ void Text::DropFront(size_t count) {
 }
 
 bool Text::Reserve(size_t count) {
-  if (!ok_ || count <= capacity_ - size_) return ok_;
+  if (failed_ || count <= capacity_ - size_) return ok();
   const size_t capacity = std::max({kLeastCapacity, 2 * capacity_, size_ + count});
   void* data = std::realloc(data_, capacity);
-  ok_ = data != nullptr;
-  if (ok_) {
-    data_ = static_cast<char*>(data);
-    capacity_ = capacity;
-  }
-  return ok_;
+  failed_ = data == nullptr;
+  if (failed_) return false;
+  data_ = static_cast<char*>(data);
+  capacity_ = capacity;
+  return true;
 }
 
 void Text::Swap(Text& other) {
   std::swap(data_, other.data_);
   std::swap(size_, other.size_);
   std::swap(capacity_, other.capacity_);
-  std::swap(ok_, other.ok_);
+  std::swap(failed_, other.failed_);
 }
 
 std::string_view Cut(std::string_view& text, char separator) {

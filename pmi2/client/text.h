@@ -27,7 +27,7 @@ class Text {
   Text& Append(int number);
   void Clear();
 
-  bool ok() const { return ok_; }
+  bool ok() const { return !failed_; }
   size_t size() const { return size_; }
   std::string_view view() const { return {data_, size_}; }
   std::span<char> bytes() { return {data_, size_}; }
@@ -42,7 +42,7 @@ class Text {
   char* data_ = nullptr;
   size_t size_ = 0;
   size_t capacity_ = 0;
-  bool ok_ = true;
+  bool failed_ = false;
 };
 
 // A null pointer reads as the empty string.

@@ -1,0 +1,164 @@
+// Compares PMI servers on the same checked exchange, and prints Markdown tables.
+// docs/performance.md describes the method.
+
+#include <algorithm>
+#include <iostream>
+#include <optional>
+#include <set>
+#include <thread>
+#include <tuple>
+
+#include "absl/strings/str_format.h"
+#include "common/status.h"
+#include "testing/bench/pmi/plan.h"
+#include "testing/bench/pmi/testbed.h"
+
+namespace wireup::bench {
+namespace {
+
+// One value for each launch.
+using Results = std::map<std::tuple<std::string, Contender, Metric>, std::vector<double>>;
+
+const char* Name(Contender contender) {
+  switch (contender) {
+    case Contender::kStock:
+      return "Slurm's pmi2";
+    case Contender::kPmix:
+      return "Slurm's PMIx";
+    case Contender::kWireup:
+      return "Wireup";
+    case Contender::kWireupOurClient:
+      return "Wireup, our libpmi2";
+    case Contender::kHydra:
+      return "Hydra";
+    case Contender::kPmi2run:
+      return "pmi2run";
+    case Contender::kPmi2runOurClient:
+      return "pmi2run, our libpmi2";
+    case Contender::kFloor:
+      return "Floor";
+  }
+  return "";
+}
+
+const char* Name(Metric metric) {
+  switch (metric) {
+    case Metric::kRound:
+      return "Later round, ms";
+    case Metric::kFirstRound:
+      return "First round, ms";
+    case Metric::kStep:
+      return "Step, ms";
+    case Metric::kMpiInit:
+      return "MPI_Init, ms";
+    case Metric::kAgentPeak:
+      return "Agent's peak, MiB";
+    case Metric::kStore:
+      return "Store, MiB";
+    case Metric::kStoreAllowance:
+      return "Allowance, MiB";
+  }
+  return "";
+}
+
+std::string Rounded(double value) {
+  return absl::StrFormat("%.*f", value < 2 ? 2 : value < 20 ? 1 : 0, value);
+}
+
+std::string Cell(const std::vector<double>& values, Metric metric) {
+  const std::string median = Rounded(Median(values));
+  if (values.size() == 1 || metric == Metric::kAgentPeak) return median;
+  const auto [least, most] = std::ranges::minmax(values);
+  return absl::StrFormat("%s (%s-%s)", median, Rounded(least), Rounded(most));
+}
+
+// The contenders take turns, and the one that starts changes.
+absl::Status RunRow(const Row& row, Testbed& testbed, Results& results) {
+  for (int launch = 0; launch < row.launches; ++launch) {
+    for (size_t turn = 0; turn < row.contenders.size(); ++turn) {
+      const Contender contender = row.contenders[(launch + turn) % row.contenders.size()];
+      const absl::StatusOr<Sample> sample = testbed.Measure(row, contender);
+      if (!sample.ok()) {
+        return absl::InternalError(
+            absl::StrCat(row.name, " under ", Name(contender), ": ", sample.status().message()));
+      }
+      for (const auto& [metric, value] : *sample) {
+        results[{row.name, contender, metric}].push_back(value);
+      }
+    }
+  }
+  return absl::OkStatus();
+}
+
+void PrintRow(const Row& row, const Results& results) {
+  std::cout << absl::StrFormat("\n%s: %s\n\n| %-20s |", row.name, row.description, "");
+  for (const Metric metric : row.shown) std::cout << absl::StrFormat(" %-19s |", Name(metric));
+  std::cout << "\n|---|";
+  for (size_t i = 0; i < row.shown.size(); ++i) std::cout << "---|";
+  for (const Contender contender : row.contenders) {
+    std::cout << absl::StrFormat("\n| %-20s |", Name(contender));
+    for (const Metric metric : row.shown) {
+      std::cout << absl::StrFormat(" %-19s |",
+                                   Cell(results.at({row.name, contender, metric}), metric));
+    }
+  }
+  std::cout << '\n' << std::flush;
+}
+
+void PrintGoals(const Results& results) {
+  const auto find = [&results](const Figure& figure) -> std::optional<double> {
+    const auto found = results.find({figure.row, figure.contender, figure.metric});
+    if (found == results.end()) return std::nullopt;
+    return Median(found->second);
+  };
+  std::cout << absl::StrFormat("\n| %-52s | %-12s | %-13s |\n|---|---|---|\n", "Ratio of medians",
+                               "Goal", "Measured");
+  for (const Goal& goal : Goals()) {
+    const std::optional<double> numerator = find(goal.numerator);
+    const std::optional<double> denominator = find(goal.denominator);
+    if (!numerator || !denominator) continue;
+    const double ratio = *numerator / *denominator;
+    const bool at_least = goal.bound == Goal::Bound::kAtLeast;
+    const bool met = at_least ? ratio >= goal.ratio : ratio <= goal.ratio;
+    std::cout << absl::StrFormat("| %-52s | %-12s | %-13s |\n", goal.description,
+                                 absl::StrCat(at_least ? "at least " : "at most ", goal.ratio),
+                                 Rounded(ratio) + (met ? "" : ", MISSED"));
+  }
+}
+
+absl::StatusOr<std::vector<Row>> SelectRows(std::set<std::string> names) {
+  if (names.empty()) return Rows();
+  std::vector<Row> selected;
+  std::string known;
+  for (const Row& row : Rows()) {
+    if (names.erase(row.name) > 0) selected.push_back(row);
+    known += " " + row.name;
+  }
+  if (names.empty()) return selected;
+  return absl::InvalidArgumentError(
+      absl::StrCat("no row is named \"", *names.begin(), "\". The rows are:", known));
+}
+
+absl::Status Run(const std::set<std::string>& names) {
+  ASSIGN_OR_RETURN(const std::vector<Row> rows, SelectRows(names));
+  ASSIGN_OR_RETURN(Testbed testbed, Testbed::Create(std::ranges::max(rows, {}, &Row::nodes).nodes));
+  std::cout << "PMI start-up, with Slurm " << testbed.slurm_version() << " on "
+            << std::thread::hardware_concurrency()
+            << " processors. Rows are NODESxRANKS; figures are median (least-most).\n";
+  Results results;
+  for (const Row& row : rows) {
+    RETURN_IF_ERROR(RunRow(row, testbed, results));
+    PrintRow(row, results);
+  }
+  PrintGoals(results);
+  return absl::OkStatus();
+}
+
+}  // namespace
+}  // namespace wireup::bench
+
+int main(int argc, char** argv) {
+  const absl::Status status = wireup::bench::Run({argv + 1, argv + argc});
+  if (!status.ok()) std::cerr << "pmi_bench: " << status.message() << '\n';
+  return status.ok() ? 0 : 1;
+}
