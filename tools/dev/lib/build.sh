@@ -31,7 +31,7 @@ rules_cc_override() {
 write_local_bazelrc() {
   cat >local.bazelrc <<END
 $GENERATED
-build "--repo_env=WIREUP_SLURM_SOURCE=$SLURM_SOURCE"
+common "--repo_env=WIREUP_SLURM_SOURCE=$SLURM_SOURCE"
 build "--disk_cache=$CACHE/bazel"
 build --action_env=WIREUP_SYSTEM=$(system_digest)
 END
@@ -50,10 +50,10 @@ require_matching_daemons() {
 set_up() {
   local kept
   if ! owns_local_bazelrc; then
-    kept=$(sed -n 's/^build.*WIREUP_SLURM_SOURCE=\([^"]*\)"*$/\1/p' local.bazelrc)
+    kept=$(sed -n 's/^[a-z].*WIREUP_SLURM_SOURCE=\([^"]*\)"*$/\1/p' local.bazelrc)
     [[ -n $kept && $kept == "${WIREUP_SLURM_SOURCE:-$kept}" ]] ||
       die "local.bazelrc is yours, and names another Slurm source or none: edit or remove it"
-    WIREUP_SLURM_SOURCE=$kept
+    export WIREUP_SLURM_SOURCE=$kept
   fi
   find_slurm_source
   [[ " $* " != *" test "* ]] || require_matching_daemons
