@@ -17,3 +17,23 @@ slurm_plugin(
     type = "mpi/pmi2",
     deps = ["//slurm_plugins/mpi"],
 )
+
+slurm_plugin(
+    description = "Wireup: a network for each job",
+    id = 102,
+    type = "switch/cray_aries",
+    deps = [
+        "//drivers/aries:register",
+        "//slurm_plugins/switch",
+    ],
+)
+
+slurm_plugin(
+    description = "Wireup Federation: adapter windows and network tables",
+    id = 121,
+    type = "switch/federation",
+    deps = [
+        "//drivers/federation:register",
+        "//slurm_plugins/switch",
+    ],
+)

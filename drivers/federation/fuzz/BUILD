@@ -1,0 +1,20 @@
+load("//tools/bazel:defs.bzl", "wireup_fuzzer")
+
+[wireup_fuzzer(
+    name = format + "_fuzzer",
+    srcs = [
+        format + "_fuzzer.cc",
+        "round_trip.h",
+    ],
+    deps = [
+        "//drivers/federation:controller",
+        "//drivers/federation:describe",
+        "//drivers/federation:node",
+    ],
+) for format in [
+    "declaration",
+    "fed_state",
+    "job_info",
+    "node_info",
+    "state",
+]]

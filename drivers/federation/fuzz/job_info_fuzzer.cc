@@ -1,0 +1,20 @@
+#include "drivers/federation/fuzz/round_trip.h"
+#include "drivers/federation/tables.h"
+
+namespace wireup::federation {
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  constexpr size_t kDescriptionBytes = 64;
+  PackReader reader({reinterpret_cast<const char*>(data), size});
+  if (const absl::StatusOr<Step> step = UnpackStep(reader, kDescriptionBytes); step.ok()) {
+    const NodeStep launch = {.layout = {{"n1"}, {{0}}}};
+    FindLocalTables(*step, launch, "n1", {{.name = "sni0"}, {.name = "sni1"}}).IgnoreError();
+  }
+  return CheckRoundTrip(
+      data, size, [&](PackReader& in) { return UnpackJobInfo(in, kDescriptionBytes); },
+      [&](const JobInfo& job, PackWriter& out) {
+        return PackJobInfo(job, kDescriptionBytes, out);
+      });
+}
+
+}  // namespace wireup::federation

@@ -1,0 +1,302 @@
+#include "drivers/federation/linux/linux_backend.h"
+
+#include <netdb.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <functional>
+#include <map>
+#include <numeric>
+#include <optional>
+#include <set>
+#include <string>
+#include <utility>
+
+#include "common/file.h"
+#include "common/log.h"
+#include "common/status.h"
+#include "drivers/federation/linux/interfaces.h"
+#include "drivers/federation/linux/rules.h"
+#include "drivers/federation/linux/socket_lookup.h"
+#include "drivers/federation/linux/sockets.h"
+#include "drivers/net/nftables.h"
+
+namespace wireup::federation {
+namespace {
+
+absl::Status CheckWindowId(absl::string_view adapter, uint16_t id) {
+  if (id < kMaxWindows) return absl::OkStatus();
+  return absl::OutOfRangeError(absl::StrCat(adapter, " has window ", id, ", but the linux backend ",
+                                            "has only 0 to ", kMaxWindows - 1));
+}
+
+absl::Status InUse(uint16_t port, const Socket& socket) {
+  return absl::FailedPreconditionError(
+      absl::StrCat("a process of user ", socket.info.idiag_uid, " holds port ", port));
+}
+
+// The sockets that keep a window of `uid` from being unloaded. Another user's program may have been
+// handed an ephemeral port by chance, and must not be killed for that.
+absl::StatusOr<std::vector<Socket>> Holders(uint16_t port, std::optional<uid_t> uid) {
+  ASSIGN_OR_RETURN(std::vector<Socket> sockets, SocketsOn(port));
+  std::erase_if(sockets, [&](const Socket& socket) {
+    if (socket.is_in_time_wait()) Abort(socket);
+    return !socket.is_held() || (socket.info.idiag_uid != uid && IsEphemeral(port));
+  });
+  return sockets;
+}
+
+absl::Status CheckNoHolder(uint16_t port, std::optional<uid_t> uid) {
+  ASSIGN_OR_RETURN(const std::vector<Socket> holders, Holders(port, uid));
+  return holders.empty() ? absl::OkStatus() : InUse(port, holders.front());
+}
+
+absl::Status EndHolders(uint16_t port, std::optional<uid_t> uid) {
+  ASSIGN_OR_RETURN(const std::vector<Socket> holders, Holders(port, uid));
+  if (holders.empty()) return absl::OkStatus();
+  RETURN_IF_ERROR(KillHolders(holders));
+  return CheckNoHolder(port, uid);
+}
+
+std::vector<IpAddress> Resolve(const std::string& host) {
+  std::vector<IpAddress> addresses;
+  addrinfo* list = nullptr;
+  if (getaddrinfo(host.c_str(), nullptr, nullptr, &list) != 0) return addresses;
+  for (const addrinfo* entry = list; entry != nullptr; entry = entry->ai_next) {
+    if (auto address = IpAddress::FromSocketAddress(entry->ai_addr)) addresses.push_back(*address);
+  }
+  freeaddrinfo(list);
+  return addresses;
+}
+
+class LinuxBackend final : public Backend {
+ public:
+  LinuxBackend(Options options, std::vector<uint16_t> slurm_ports)
+      : options_(std::move(options)), slurm_ports_(std::move(slurm_ports)) {}
+
+  std::vector<Diagnosis::Check> Diagnose(const std::vector<Node>& declared) override {
+    std::vector<Diagnosis::Check> checks = {
+        {"ports of the windows", CheckPorts(declared)},
+        {"socket listing", Advise(CheckSocketListing(), "modprobe -a tcp_diag udp_diag")}};
+    // Only root may ask the packet filter anything.
+    if (geteuid() != 0) return checks;
+    const IpAddress address;
+    const std::string script = RulesScript(0, address, {0}, {{address.ToString(), 0}});
+    checks.push_back({"nftables", Advise(net::CheckNftables(script),
+                                         "apt-get install libnftables1; modprobe nf_tables")});
+    return checks;
+  }
+
+  absl::StatusOr<std::vector<Location>> Locate(const LocalTable& table) override {
+    const proto::StepDetails& details = table.step->details;
+    if (details.first_port() != options_.first_port) {
+      return absl::FailedPreconditionError(
+          "this node and the controller disagree about FederationBackend or FederationFirstPort");
+    }
+    const proto::StepNode& self = details.nodes(table.node);
+    ASSIGN_OR_RETURN(const std::vector<Interface> interfaces, ListInterfaces());
+    const absl::StatusOr<Interface> own = FindInterface(interfaces, self, table.index);
+    if (!own.ok()) {
+      return absl::FailedPreconditionError(
+          absl::StrCat(table.windows.adapter, " is not as declared: ", own.status().message(),
+                       "; wireupctl discover prints the right line"));
+    }
+    interfaces_[table.windows.adapter] = *own;
+
+    std::vector<std::string> addresses;
+    for (const proto::StepNode& peer : details.nodes()) {
+      ASSIGN_OR_RETURN(const IpAddress address, PeerAddress(*own, self, peer, table.index));
+      addresses.push_back(address.ToString());
+    }
+    std::vector<Location> locations;
+    for (const TableEntry& entry : table.table().entries) {
+      const int node = static_cast<int>(table.step->task_nodes[entry.task]);
+      const uint32_t position = details.nodes(node).endpoints(table.index).position();
+      if (position >= kMaxAdapters) return absl::DataLossError("job info: a third adapter");
+      RETURN_IF_ERROR(CheckWindowId(table.windows.adapter, entry.window));
+      const uint16_t port = Port(position, entry.window);
+      if (std::find(slurm_ports_.begin(), slurm_ports_.end(), port) != slurm_ports_.end()) {
+        return absl::FailedPreconditionError(
+            absl::StrCat("port ", port, " is Slurm's own; change FederationFirstPort"));
+      }
+      locations.push_back({addresses[node], port});
+    }
+    return locations;
+  }
+
+  absl::Status CheckUnloaded(const LocalWindows& windows, uint16_t id) override {
+    const uint16_t port = Port(windows.position, id);
+    if (const std::string key = KeyOn(port); !key.empty()) {
+      return absl::FailedPreconditionError(absl::StrCat("it is loaded with key ", key));
+    }
+    ASSIGN_OR_RETURN(const std::vector<Socket> sockets, SocketsOn(port));
+    const auto held = std::find_if(sockets.begin(), sockets.end(), std::mem_fn(&Socket::is_held));
+    if (held != sockets.end()) return InUse(port, *held);
+    // What is left of an earlier step's connections would make the task's bind() fail.
+    for (const Socket& socket : sockets) Abort(socket);
+    return absl::OkStatus();
+  }
+
+  // Bulk transfer is no different on this backend.
+  absl::StatusOr<size_t> BulkSteps(const std::string& /*adapter*/) override { return 0; }
+
+  absl::Status Load(const LocalTable& table, const std::vector<Location>& locations) override {
+    const Interface& interface = interfaces_[table.windows.adapter];
+    const std::vector<uint16_t> ports = Ports(table.windows);
+    absl::Status status;
+    size_t marked = 0;
+    const std::string key = absl::StrCat(table.windows.key);
+    while (marked < ports.size() && symlink(key.c_str(), Mark(ports[marked]).c_str()) == 0)
+      ++marked;
+    if (marked < ports.size()) status = ErrnoError("cannot reserve port ", ports[marked]);
+    if (status.ok()) {
+      status =
+          net::ApplyNftables(RulesScript(table.windows.uid, interface.address, ports, locations));
+    }
+    if (status.ok()) {
+      WatchReceivers(interface, ports);
+    } else {
+      for (size_t i = 0; i < marked; ++i) RemoveFile(Mark(ports[i])).IgnoreError();
+    }
+    return status;
+  }
+
+  // The port stays reserved until ForgetTable().
+  absl::Status Unload(const LocalWindows& windows, uint16_t id) override {
+    const uint16_t port = Port(windows.position, id);
+    return IsLoadedBy(windows, port) ? CheckNoHolder(port, windows.uid) : absl::OkStatus();
+  }
+
+  absl::Status Clean(const LocalWindows& windows, uint16_t id) override {
+    return EndHolders(Port(windows.position, id), windows.uid);
+  }
+
+  absl::Status ForgetTable(const LocalWindows& windows) override {
+    const std::vector<uint16_t> ports = Ports(windows);
+    if (IsLoadedBy(windows, ports.front())) {
+      RETURN_IF_ERROR(net::DeleteNftablesTable(kRulesFamily, RulesName(ports.front())));
+    }
+    for (const uint16_t port : ports) {
+      if (IsLoadedBy(windows, port)) RETURN_IF_ERROR(RemoveFile(Mark(port)));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status CleanAdapter(const std::string& /*adapter*/, uint32_t position) override {
+    ASSIGN_OR_RETURN(const std::vector<std::string> tables, net::ListNftablesTables(kRulesFamily));
+    absl::Status status;
+    for (size_t id = 0; id < kMaxWindows; ++id) {
+      const uint16_t port = Port(position, id);
+      if (!KeyOn(port).empty()) status.Update(EndHolders(port, std::nullopt));
+      if (std::find(tables.begin(), tables.end(), RulesName(port)) != tables.end()) {
+        status.Update(net::DeleteNftablesTable(kRulesFamily, RulesName(port)));
+      }
+      status.Update(RemoveFile(Mark(port)));
+    }
+    return status;
+  }
+
+  absl::StatusOr<std::vector<Adapter>> Discover(const std::string& slurm_address,
+                                                const std::vector<std::string>& names) override {
+    ASSIGN_OR_RETURN(std::vector<Interface> interfaces, ListInterfaces());
+    const std::vector<IpAddress> own = Resolve(slurm_address);
+    std::stable_partition(interfaces.begin(), interfaces.end(), [&](const Interface& interface) {
+      return std::find(own.begin(), own.end(), interface.address) != own.end();
+    });
+    std::vector<uint16_t> ids(std::clamp<int64_t>(sysconf(_SC_NPROCESSORS_ONLN), 1, kMaxWindows));
+    std::iota(ids.begin(), ids.end(), 0);
+
+    std::vector<Adapter> adapters;
+    for (const std::string& name : names.empty() ? std::vector<std::string>{""} : names) {
+      const auto found =
+          std::find_if(interfaces.begin(), interfaces.end(), [&](const Interface& interface) {
+            return name.empty() ? !interface.is_loopback : interface.name == name;
+          });
+      if (found == interfaces.end()) {
+        return absl::NotFoundError(absl::StrCat("no interface ", name.empty() ? "but lo" : name,
+                                                " is up and has an address"));
+      }
+      adapters.push_back({.name = absl::StrCat("sni", adapters.size()),
+                          .windows = WindowList(ids),
+                          .interface = found->name,
+                          .address = found->address.ToString()});
+    }
+    return adapters;
+  }
+
+ private:
+  static absl::Status Advise(const absl::Status& status, absl::string_view remedy) {
+    if (status.ok()) return status;
+    return {status.code(), absl::StrCat(status.message(), "; try: ", remedy)};
+  }
+
+  uint16_t Port(uint32_t position, size_t id) const {
+    return options_.first_port + position * kMaxWindows + id;
+  }
+
+  std::vector<uint16_t> Ports(const LocalWindows& windows) const {
+    std::vector<uint16_t> ports;
+    ports.reserve(windows.ids.size());
+    for (const uint16_t id : windows.ids) ports.push_back(Port(windows.position, id));
+    return ports;
+  }
+
+  std::string Mark(uint16_t port) const { return absl::StrCat(options_.directory, "/port.", port); }
+
+  // Empty if the window is not loaded.
+  std::string KeyOn(uint16_t port) const {
+    std::array<char, 8> key = {};
+    return readlink(Mark(port).c_str(), key.data(), key.size() - 1) > 0 ? key.data() : "";
+  }
+
+  bool IsLoadedBy(const LocalWindows& windows, uint16_t port) const {
+    return KeyOn(port) == absl::StrCat(windows.key);
+  }
+
+  void WatchReceivers(const Interface& interface, const std::vector<uint16_t>& ports) {
+    const auto [first, last] = std::minmax_element(ports.begin(), ports.end());
+    for (const std::string& name : std::set<std::string>{"lo", interface.name}) {
+      absl::StatusOr<UniqueFd> lookup =
+          LookUpSocketsEarly(name, interface.address.is_ipv6(), *first, *last);
+      if (!lookup.ok()) {
+        LogInfo("another user who binds a window first can read its datagrams: ",
+                lookup.status().message());
+        return;
+      }
+      lookups_.push_back(*std::move(lookup));
+    }
+  }
+
+  absl::Status CheckPorts(const std::vector<Node>& declared) const {
+    std::set<std::pair<uint32_t, const std::vector<uint16_t>*>> seen;
+    std::set<uint16_t> ports;
+    for (const Node& node : declared) {
+      for (uint32_t position = 0; position < node.adapters.size(); ++position) {
+        const Adapter& adapter = node.adapters[position];
+        if (!seen.emplace(position, adapter.windows.get()).second) continue;
+        RETURN_IF_ERROR(
+            WithContext(CheckWindowId(adapter.name, adapter.windows->back()), node.name));
+        for (const uint16_t id : *adapter.windows) ports.insert(Port(position, id));
+      }
+    }
+    if (std::none_of(ports.begin(), ports.end(), IsEphemeral)) return absl::OkStatus();
+    return Advise(
+        absl::FailedPreconditionError("the kernel may hand them to any program"),
+        "sysctl net.ipv4.ip_local_reserved_ports=" + RangedNumbers({ports.begin(), ports.end()}));
+  }
+
+  Options options_;
+  std::vector<uint16_t> slurm_ports_;
+  std::map<std::string, Interface> interfaces_;  // By adapter, from Locate().
+  std::vector<UniqueFd> lookups_;
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> NewLinuxBackend(const Options& options,
+                                         std::vector<uint16_t> slurm_ports) {
+  return std::make_unique<LinuxBackend>(options, std::move(slurm_ports));
+}
+
+}  // namespace wireup::federation

@@ -1,0 +1,74 @@
+#include "drivers/federation/linux/rules.h"
+
+#include <set>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+
+namespace wireup::federation {
+namespace {
+
+// "skuid != UID" does not match a packet with no socket, such as the kernel's own resets.
+//
+// The chain "receiver" relies on socket_lookup.h. It runs before fragments are reassembled, which
+// forgets their socket.
+constexpr char kScript[] = R"(
+create table inet $name
+table inet $name {
+  set ports { type inet_service; elements = { $ports } }
+  set peers { type $type; elements = { $peers } }
+  set windows { type $type . inet_service; elements = { $windows } }
+
+  chain arriving {
+    $ip daddr $address $ip saddr @peers return
+    drop
+  }
+  chain leaving {
+    meta skuid != $uid reject
+    $ip daddr @peers return
+    reject
+  }
+  chain receiver {
+    type filter hook prerouting priority -450;
+    udp dport @ports meta skuid != $uid drop
+  }
+  chain input {
+    type filter hook input priority filter;
+    meta l4proto { tcp, udp } th dport @ports jump arriving
+  }
+  chain output {
+    type filter hook output priority filter;
+    meta l4proto { tcp, udp } th sport @ports jump leaving
+    meta l4proto { tcp, udp } $ip daddr . th dport @windows meta skuid != $uid reject
+  }
+}
+)";
+
+}  // namespace
+
+std::string RulesName(uint16_t first_port) {
+  return absl::StrCat("wireup_federation_", first_port);
+}
+
+std::string RulesScript(uid_t uid, const IpAddress& address, const std::vector<uint16_t>& ports,
+                        const std::vector<Location>& windows) {
+  std::set<absl::string_view> peers;
+  for (const Location& window : windows) peers.insert(window.address);
+  // What is sent to any loopback address comes from this one.
+  if (absl::StartsWith(address.ToString(), "127.")) peers.insert("127.0.0.1");
+  const auto append_window = [](std::string* out, const Location& window) {
+    absl::StrAppend(out, window.address, " . ", window.port);
+  };
+  return absl::StrReplaceAll(kScript, {{"$name", RulesName(ports.front())},
+                                       {"$uid", absl::StrCat(uid)},
+                                       {"$ip", address.is_ipv6() ? "ip6" : "ip"},
+                                       {"$type", address.is_ipv6() ? "ipv6_addr" : "ipv4_addr"},
+                                       {"$address", address.ToString()},
+                                       {"$ports", absl::StrJoin(ports, ", ")},
+                                       {"$peers", absl::StrJoin(peers, ", ")},
+                                       {"$windows", absl::StrJoin(windows, ", ", append_window)}});
+}
+
+}  // namespace wireup::federation

@@ -1,0 +1,170 @@
+#include "drivers/federation/linux/sockets.h"
+
+#include <libmnl/libmnl.h>
+#include <linux/sock_diag.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <poll.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+#include <cstring>
+#include <memory>
+#include <set>
+#include <string>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
+#include "common/file.h"
+#include "common/log.h"
+#include "common/status.h"
+#include "common/unique_fd.h"
+
+namespace wireup::federation {
+namespace {
+
+constexpr int kExitPatienceMilliseconds = 1000;
+
+// Sends one request of sock_diag(7), and returns the sockets in its answer.
+absl::StatusOr<std::vector<inet_diag_msg>> Ask(uint16_t type, uint16_t flags,
+                                               const inet_diag_req_v2& request) {
+  const std::unique_ptr<mnl_socket, decltype(&mnl_socket_close)> netlink(
+      mnl_socket_open2(NETLINK_SOCK_DIAG, SOCK_CLOEXEC), mnl_socket_close);
+  std::vector<char> buffer(32768);
+  nlmsghdr* header = mnl_nlmsg_put_header(buffer.data());
+  header->nlmsg_type = type;
+  header->nlmsg_flags = NLM_F_REQUEST | flags;
+  std::memcpy(mnl_nlmsg_put_extra_header(header, sizeof(request)), &request, sizeof(request));
+  if (netlink == nullptr || mnl_socket_sendto(netlink.get(), header, header->nlmsg_len) < 0) {
+    return ErrnoError("sock_diag");
+  }
+  std::vector<inet_diag_msg> sockets;
+  const mnl_cb_t collect = [](const nlmsghdr* message, void* list) {
+    static_cast<std::vector<inet_diag_msg>*>(list)->push_back(
+        *static_cast<const inet_diag_msg*>(mnl_nlmsg_get_payload(message)));
+    return MNL_CB_OK;
+  };
+  for (int result = MNL_CB_OK; result != MNL_CB_STOP;) {
+    const ssize_t size =
+        TEMP_FAILURE_RETRY(mnl_socket_recvfrom(netlink.get(), buffer.data(), buffer.size()));
+    result = size < 0 ? MNL_CB_ERROR : mnl_cb_run(buffer.data(), size, 0, 0, collect, &sockets);
+    if (result == MNL_CB_ERROR) return ErrnoError("sock_diag");
+  }
+  return sockets;
+}
+
+absl::Status List(uint8_t protocol, uint16_t port, std::vector<Socket>& sockets) {
+  for (const uint8_t family : {AF_INET, AF_INET6}) {
+    const inet_diag_req_v2 request = {.sdiag_family = family,
+                                      .sdiag_protocol = protocol,
+                                      .idiag_states = UINT32_MAX,
+                                      .id = {.idiag_sport = htons(port)}};
+    ASSIGN_OR_RETURN(const auto found, Ask(SOCK_DIAG_BY_FAMILY, NLM_F_DUMP, request));
+    for (const inet_diag_msg& info : found) {
+      if (info.id.idiag_sport == htons(port)) sockets.push_back({protocol, info});
+    }
+  }
+  return absl::OkStatus();
+}
+
+// Listing walks all of the kernel's connections, and this does not.
+bool CanBindEverywhere(int type, uint16_t port) {
+  if (const UniqueFd probe(socket(AF_INET6, type | SOCK_CLOEXEC, 0)); probe.valid()) {
+    const int no = 0;
+    const sockaddr_in6 any = {.sin6_family = AF_INET6, .sin6_port = htons(port)};
+    return setsockopt(probe.get(), IPPROTO_IPV6, IPV6_V6ONLY, &no, sizeof(no)) == 0 &&
+           bind(probe.get(), reinterpret_cast<const sockaddr*>(&any), sizeof(any)) == 0;
+  }
+  const UniqueFd probe(socket(AF_INET, type | SOCK_CLOEXEC, 0));
+  const sockaddr_in any = {.sin_family = AF_INET, .sin_port = htons(port)};
+  return bind(probe.get(), reinterpret_cast<const sockaddr*>(&any), sizeof(any)) == 0;
+}
+
+bool HasOpen(pid_t pid, const std::set<std::string>& link_targets) {
+  const std::string directory = absl::StrCat("/proc/", pid, "/fd/");
+  const std::vector<std::string> names =
+      ListDirectory(directory).value_or(std::vector<std::string>());
+  return std::any_of(names.begin(), names.end(), [&](const std::string& name) {
+    std::array<char, 32> target = {};
+    return readlink((directory + name).c_str(), target.data(), target.size() - 1) > 0 &&
+           link_targets.contains(target.data());
+  });
+}
+
+// Whether `port` is in a list such as "1-3,7" in one of the kernel's settings.
+bool IsListed(const std::string& setting, uint32_t port) {
+  const std::string text = ReadFile("/proc/sys/net/ipv4/" + setting, 1 << 20).value_or("");
+  for (const absl::string_view range : absl::StrSplit(text, ',')) {
+    const std::vector<absl::string_view> ends = absl::StrSplit(range, absl::ByAnyChar("-\t"));
+    uint32_t first = 0;
+    uint32_t last = 0;
+    if (absl::SimpleAtoi(ends.front(), &first) && absl::SimpleAtoi(ends.back(), &last) &&
+        first <= port && port <= last) {
+      return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace
+
+bool Socket::is_in_time_wait() const {
+  return protocol == IPPROTO_TCP && info.idiag_state == TCP_TIME_WAIT;
+}
+
+absl::Status CheckSocketListing() {
+  std::vector<Socket> sockets;
+  RETURN_IF_ERROR(List(IPPROTO_TCP, 1, sockets));
+  return List(IPPROTO_UDP, 1, sockets);
+}
+
+absl::StatusOr<std::vector<Socket>> SocketsOn(uint16_t port) {
+  std::vector<Socket> sockets;
+  if (!CanBindEverywhere(SOCK_STREAM, port)) RETURN_IF_ERROR(List(IPPROTO_TCP, port, sockets));
+  if (!CanBindEverywhere(SOCK_DGRAM, port)) RETURN_IF_ERROR(List(IPPROTO_UDP, port, sockets));
+  return sockets;
+}
+
+void Abort(const Socket& socket) {
+  const inet_diag_req_v2 request = {.sdiag_family = socket.info.idiag_family,
+                                    .sdiag_protocol = socket.protocol,
+                                    .id = socket.info.id};
+  Ask(SOCK_DESTROY, NLM_F_ACK, request).IgnoreError();
+}
+
+absl::Status KillHolders(const std::vector<Socket>& sockets) {
+  std::set<std::string> targets;
+  for (const Socket& socket : sockets) {
+    targets.insert(absl::StrCat("socket:[", socket.info.idiag_inode, "]"));
+  }
+  ASSIGN_OR_RETURN(const std::vector<std::string> names, ListDirectory("/proc"));
+  std::vector<UniqueFd> killed;
+  for (const std::string& name : names) {
+    pid_t pid = 0;
+    if (!absl::SimpleAtoi(name, &pid) || pid == getpid() || !HasOpen(pid, targets)) continue;
+    // Looking again once there is a handle rules out that the number has been reused.
+    UniqueFd process(static_cast<int>(syscall(SYS_pidfd_open, pid, 0)));
+    if (!HasOpen(pid, targets)) continue;
+    if (!process.valid()) {
+      kill(pid, SIGKILL);  // Before Linux 5.3.
+    } else if (syscall(SYS_pidfd_send_signal, process.get(), SIGKILL, nullptr, 0) == 0) {
+      killed.push_back(std::move(process));
+    }
+    LogWarning("killed process ", pid, ", which still held port ",
+               ntohs(sockets.front().info.id.idiag_sport));
+  }
+  for (const UniqueFd& process : killed) {
+    pollfd exit = {.fd = process.get(), .events = POLLIN};
+    poll(&exit, 1, kExitPatienceMilliseconds);
+  }
+  return absl::OkStatus();
+}
+
+bool IsEphemeral(uint16_t port) {
+  return IsListed("ip_local_port_range", port) && !IsListed("ip_local_reserved_ports", port);
+}
+
+}  // namespace wireup::federation
