@@ -66,8 +66,8 @@ class SwitchStep {
   // Slurm 22.05 only.
   virtual absl::Status OnSuspendEvent(SuspendEvent /*event*/) { return absl::OkStatus(); }
 
-  // The last call, after the tasks' process group has been killed. Slurm 24.11 drains the node if
-  // this fails.
+  // The last call, after the tasks' process group has been killed. If this fails the node is
+  // drained, with the message as the reason.
   virtual absl::Status Finish() = 0;
 };
 

@@ -31,6 +31,12 @@ struct SwitchHost {
 
   // The numeric IPv4 or IPv6 address of a NodeName. May wait for the resolver.
   std::function<absl::StatusOr<std::string>(const std::string& node_name)> node_address;
+
+  // In slurmctld: those of `nodes` that answer that they do not run this step. Waits for them, so
+  // it is for a driver's own thread.
+  std::function<std::vector<std::string>(uint32_t job_id, uint32_t step_id,
+                                         const std::vector<std::string>& nodes)>
+      nodes_without_step;
 };
 
 // Where a step's tasks run.
@@ -64,8 +70,9 @@ struct NodeStep {
   uint64_t container_id = 0;  // From process tracking.
   bool allocated = true;  // False with `srun --no-allocate`, which only root and SlurmUser may use.
 
-  TaskLayout layout;      // Of this component, with task ids from 0.
-  size_t node_index = 0;  // This node's place in `layout`.
+  TaskLayout layout;        // Of this component, with task ids from 0.
+  size_t node_index = 0;    // This node's place in `layout`.
+  uint32_t task_count = 0;  // Of this component. A launcher may start fewer.
   std::vector<std::string> job_nodes;
 
   uint32_t cpus = 0;  // On this node.

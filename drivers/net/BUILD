@@ -13,3 +13,26 @@ wireup_library(
         "//common:unique_fd",
     ],
 )
+
+wireup_library(
+    name = "interfaces",
+    srcs = ["interfaces.cc"],
+    hdrs = ["interfaces.h"],
+    linkopts = ["-pthread"],
+    deps = [
+        "//common:file",
+        "//common:status",
+        "//common:unique_fd",
+    ],
+)
+
+wireup_library(
+    name = "rtnetlink",
+    srcs = ["rtnetlink.cc"],
+    hdrs = ["rtnetlink.h"],
+    deps = [
+        ":interfaces",
+        "//common:status",
+        "@system//:mnl",
+    ],
+)

@@ -94,6 +94,8 @@ absl::Status DeleteNftablesTable(absl::string_view family, absl::string_view nam
   return ApplyNftables(absl::StrCat("add", table, "delete", table));
 }
 
+absl::StatusOr<std::string> ListNftablesChains() { return Run("list chains", false); }
+
 absl::StatusOr<std::vector<std::string>> ListNftablesTables(absl::string_view family) {
   ASSIGN_OR_RETURN(const std::string listing, Run(absl::StrCat("list tables ", family), false));
   const std::string prefix = absl::StrCat("table ", family, " ");

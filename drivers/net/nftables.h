@@ -24,6 +24,9 @@ absl::Status CheckNftables(const std::string& script);
 // Deletes a table of `family`, such as "inet". One that is missing is no error.
 absl::Status DeleteNftablesTable(absl::string_view family, absl::string_view name);
 
+// What `nft list chains` prints, for every family.
+absl::StatusOr<std::string> ListNftablesChains();
+
 // The names of the tables of `family`.
 absl::StatusOr<std::vector<std::string>> ListNftablesTables(absl::string_view family);
 

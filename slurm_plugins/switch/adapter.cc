@@ -96,6 +96,17 @@ absl::Status SetUpStep(stepd_step_rec_t& record, const std::string& job_info,
   return ConfineChildren(plugin.step.get());
 }
 
+// Slurm 22.05 would go on using the node, and 24.11 would not say why it stopped.
+void DrainNode(const stepd_step_rec_t& step, absl::string_view cause) {
+  std::string reason = absl::StrCat(PluginType(), ": ", EscapeControlCharacters(cause));
+  update_node_msg_t update;
+  slurm_init_update_node_msg(&update);
+  update.node_names = step.node_name;
+  update.node_state = NODE_STATE_DRAIN;
+  update.reason = reason.data();
+  if (slurm_update_node(&update) != SLURM_SUCCESS) LogError("cannot drain the node");
+}
+
 absl::Status FinishStep(const stepd_step_rec_t& record) {
   Plugin& plugin = ThePlugin();
   const std::lock_guard lock(plugin.step_mutex);
@@ -106,7 +117,11 @@ absl::Status FinishStep(const stepd_step_rec_t& record) {
   }
   absl::Status status = ConfineChildren(nullptr);
   status.Update(step->Finish());
-  return status;
+  if (!status.ok()) {
+    LogError(status.message());
+    DrainNode(record, status.message());
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace

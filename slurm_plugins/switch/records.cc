@@ -29,6 +29,34 @@ absl::StatusOr<std::string> NodeAddress(const std::string& node_name) {
   return text.data();
 }
 
+std::vector<std::string> NodesWithoutStep(uint32_t job_id, uint32_t step_id,
+                                          const std::vector<std::string>& nodes) {
+  std::vector<std::string> without;
+  if (nodes.empty()) return without;
+  slurm_step_id_t step = {};
+  step.job_id = job_id;
+  step.step_het_comp = NO_VAL;
+  step.step_id = step_id;
+  slurm_msg_t message;
+  slurm_msg_t_init(&message);
+  slurm_msg_set_r_uid(&message, SLURM_AUTH_UID_ANY);
+  message.msg_type = REQUEST_JOB_STEP_PIDS;
+  message.data = &step;
+  auto* replies = slurm_send_recv_msgs(RangedHostlist(nodes).c_str(), &message, 0);
+  if (replies == nullptr) return without;
+  const auto collect = [](void* item, void* names) {
+    const auto& reply = *static_cast<ret_data_info_t*>(item);
+    if (reply.type == RESPONSE_SLURM_RC &&
+        static_cast<const return_code_msg_t*>(reply.data)->return_code == ESLURM_INVALID_JOB_ID) {
+      static_cast<std::vector<std::string>*>(names)->push_back(Text(reply.node_name));
+    }
+    return 0;
+  };
+  list_for_each(replies, collect, &without);
+  list_destroy(replies);
+  return without;
+}
+
 absl::StatusOr<TaskLayout> DescribeLayout(const char* node_list, uint32_t node_count,
                                           const uint16_t* task_counts,
                                           const uint32_t* const* task_ids) {
@@ -115,6 +143,7 @@ absl::StatusOr<SwitchHost> DescribeHost() {
   host.launch_parameters = Text(slurm_conf.launch_params);
   host.trace = (slurm_conf.debug_flags & DEBUG_FLAG_SWITCH) != 0;
   host.node_address = NodeAddress;
+  host.nodes_without_step = NodesWithoutStep;
 
   const auto add_port = [&host](uint32_t port) {
     if (port != 0 && port <= UINT16_MAX) host.slurm_ports.push_back(port);
@@ -159,6 +188,7 @@ absl::StatusOr<NodeStep> DescribeStep(const stepd_step_rec_t& step, const StepEx
       .container_id = step.cont_id,
       .allocated = (step.flags & LAUNCH_NO_ALLOC) == 0,
       .node_index = step.nodeid,
+      .task_count = step.ntasks,
       .cpus = step.cpus,
       .cpus_per_task = step.cpus_per_task,
       .memory_megabytes = step.step_mem,

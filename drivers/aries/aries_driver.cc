@@ -1,0 +1,143 @@
+#include "drivers/aries/aries_driver.h"
+
+#include "absl/strings/str_join.h"
+#include "common/clock.h"
+#include "common/log.h"
+#include "common/status.h"
+#include "drivers/aries/backend.h"
+#include "drivers/aries/identifiers.h"
+#include "drivers/aries/leases.h"
+#include "drivers/aries/linux/linux_backend.h"
+
+namespace wireup::aries {
+namespace {
+
+absl::StatusOr<const Backend*> ChooseBackend(const Options& options) {
+  if (options.backend != "linux" && VendorBackend() != nullptr) return VendorBackend();
+  if (options.backend != "vendor") return &LinuxBackend();
+  return absl::FailedPreconditionError(
+      "AriesBackend=vendor, but this build lacks the vendor's libraries: set AriesBackend=linux");
+}
+
+// With DebugFlags=Switch, says what was done and how long it took. Never names a cookie's value.
+class Trace {
+ public:
+  explicit Trace(bool enabled) : enabled_(enabled), start_(Clock::Real().Monotonic()) {}
+
+  void Done(absl::string_view action, const JobInfo& info) const {
+    if (!enabled_) return;
+    LogInfo("step ", JobOf(info.apid), ".", StepOf(info.apid), " (apid ", info.apid, ") ", action,
+            " with cookie ids ", absl::StrJoin(info.cookies.ids, ","), " in ",
+            absl::FormatDuration(Clock::Real().Monotonic() - start_));
+  }
+
+ private:
+  bool enabled_;
+  absl::Duration start_;
+};
+
+class AriesController final : public SwitchController {
+ public:
+  AriesController(std::unique_ptr<CookieSource> source, bool trace)
+      : leases_(std::move(source)), trace_(trace) {}
+
+  absl::StatusOr<std::string> Allocate(const StepRequest& request) override {
+    const Trace trace(trace_);
+    ASSIGN_OR_RETURN(const JobInfo info, leases_.Acquire(request));
+    trace.Done("allocated", info);
+    return EncodeJobInfo(info);
+  }
+
+  absl::Status Recover(absl::string_view job_info) override {
+    const Trace trace(trace_);
+    ASSIGN_OR_RETURN(const std::optional<JobInfo> info, DecodeJobInfo(job_info));
+    if (!info) return absl::OkStatus();
+    leases_.Track(*info);
+    trace.Done("recovered", *info);
+    return absl::OkStatus();
+  }
+
+  absl::Status Release(absl::string_view job_info) override {
+    const Trace trace(trace_);
+    ASSIGN_OR_RETURN(const std::optional<JobInfo> info, DecodeJobInfo(job_info));
+    if (!info) return absl::OkStatus();
+    RETURN_IF_ERROR(leases_.Release(*info));
+    trace.Done("ended", *info);
+    return absl::OkStatus();
+  }
+
+  absl::Status Reconfigure(const SwitchHost& host) override {
+    trace_ = host.trace;
+    return ReadOptions(host.settings, host.launch_parameters).status();
+  }
+
+ private:
+  Leases leases_;
+  bool trace_;
+};
+
+class AriesDriver final : public SwitchDriver {
+ public:
+  explicit AriesDriver(SystemPaths paths) : paths_(std::move(paths)) {}
+
+  void SkipJobInfo(PackReader& reader) const override { ReadJobInfo(reader); }
+
+  std::string EmptyJobInfo() const override { return EncodeJobInfo(std::nullopt); }
+
+  absl::StatusOr<std::unique_ptr<SwitchController>> StartController(const SwitchHost& host,
+                                                                    bool recover) const override {
+    ASSIGN_OR_RETURN(const Setup setup, Configure(host));
+    LogInfo("using the ", setup.backend->name(), " backend");
+    ASSIGN_OR_RETURN(auto source, setup.backend->StartController(host, setup.options, recover));
+    return std::make_unique<AriesController>(std::move(source), host.trace);
+  }
+
+  absl::Status StartNode(const SwitchHost& host, bool /*clean*/) const override {
+    ASSIGN_OR_RETURN(const Setup setup, Configure(host));
+    LogInfo("using the ", setup.backend->name(), " backend");
+    return setup.backend->StartNode(setup.options);
+  }
+
+  absl::Status CheckLauncher() const override { return CheckLauncherIsReachable(); }
+
+  absl::StatusOr<std::unique_ptr<SwitchStep>> StartStep(const SwitchHost& host,
+                                                        const NodeStep& step,
+                                                        absl::string_view job_info) const override {
+    const Trace trace(host.trace);
+    ASSIGN_OR_RETURN(const Setup setup, Configure(host));
+    ASSIGN_OR_RETURN(const std::optional<JobInfo> info, DecodeJobInfo(job_info));
+    ASSIGN_OR_RETURN(auto started, setup.backend->StartStep(host, setup.options, step, info));
+    if (info) trace.Done("started", *info);
+    return started;
+  }
+
+ private:
+  struct Setup {
+    Options options;
+    const Backend* backend = nullptr;
+  };
+
+  absl::StatusOr<Setup> Configure(const SwitchHost& host) const {
+    Setup setup;
+    ASSIGN_OR_RETURN(setup.options, ReadOptions(host.settings, host.launch_parameters));
+    setup.options.paths = paths_;
+    ASSIGN_OR_RETURN(setup.backend, ChooseBackend(setup.options));
+    return setup;
+  }
+
+  SystemPaths paths_;
+};
+
+}  // namespace
+
+std::unique_ptr<SwitchDriver> NewAriesDriver(SystemPaths paths) {
+  return std::make_unique<AriesDriver>(std::move(paths));
+}
+
+absl::StatusOr<Diagnosis> Diagnose(const Settings& settings) {
+  ASSIGN_OR_RETURN(const Options options, ReadOptions(settings, ""));
+  ASSIGN_OR_RETURN(const Backend* backend, ChooseBackend(options));
+  return Diagnosis{.backend = std::string(backend->name()), .checks = backend->Diagnose(options)};
+}
+
+}  // namespace wireup::aries

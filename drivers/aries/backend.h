@@ -1,0 +1,74 @@
+// What differs between an Aries network and ordinary Ethernet.
+
+#ifndef WIREUP_DRIVERS_ARIES_BACKEND_H_
+#define WIREUP_DRIVERS_ARIES_BACKEND_H_
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "absl/types/span.h"
+#include "drivers/aries/job_info.h"
+#include "drivers/aries/options.h"
+#include "drivers/registry.h"
+#include "drivers/switch_driver.h"
+
+namespace wireup::aries {
+
+inline constexpr absl::Duration kLeaseDuration = absl::Hours(7 * 24);
+
+// Where slurmctld gets cookies. Must be thread-safe, as renewal runs beside the other calls.
+class CookieSource {
+ public:
+  virtual ~CookieSource() = default;
+
+  // Whether all steps of a job share their cookies. The components of one step always do.
+  virtual bool SharedByJob() const = 0;
+
+  // Cookies that need no lease, if that is what the step asks for.
+  virtual std::optional<Cookies> Exemption(const StepRequest& /*request*/) const {
+    return std::nullopt;
+  }
+  virtual bool IsExemption(const Cookies& /*cookies*/) const { return false; }
+
+  virtual absl::StatusOr<Cookies> Lease(const StepRequest& request, uint64_t apid) = 0;
+
+  // These were leased before a restart.
+  virtual void Adopt(absl::Span<const uint32_t> /*ids*/) {}
+
+  // Both fail as a whole if one id is unknown. `ids` is never empty.
+  virtual absl::Status Extend(absl::Span<const uint32_t> ids) = 0;
+  virtual absl::Status Release(absl::Span<const uint32_t> ids) = 0;
+};
+
+// Holds no state. The methods are those of SwitchDriver, with settings and job info decoded.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  virtual absl::string_view name() const = 0;
+
+  virtual absl::StatusOr<std::unique_ptr<CookieSource>> StartController(const SwitchHost& host,
+                                                                        const Options& options,
+                                                                        bool recover) const = 0;
+
+  // Sweeps up what killed steps have left.
+  virtual absl::Status StartNode(const Options& options) const = 0;
+
+  virtual absl::StatusOr<std::unique_ptr<SwitchStep>> StartStep(
+      const SwitchHost& host, const Options& options, const NodeStep& step,
+      const std::optional<JobInfo>& info) const = 0;
+
+  virtual std::vector<Diagnosis::Check> Diagnose(const Options& options) const = 0;
+};
+
+// Null in a build without the vendor's libraries.
+const Backend* VendorBackend();
+
+}  // namespace wireup::aries
+
+#endif  // WIREUP_DRIVERS_ARIES_BACKEND_H_

@@ -1,0 +1,96 @@
+#include "drivers/aries/linux/diagnose.h"
+
+#include <unistd.h>
+
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
+#include "common/file.h"
+#include "common/status.h"
+#include "drivers/aries/linux/gateway.h"
+#include "drivers/aries/linux/job_network.h"
+#include "drivers/net/nftables.h"
+#include "drivers/net/rtnetlink.h"
+
+namespace wireup::aries {
+namespace {
+
+absl::Status WithFix(const absl::Status& status, absl::string_view fix) {
+  if (status.ok()) return status;
+  return {status.code(), absl::StrCat(status.message(), "; ", fix)};
+}
+
+absl::Status TryNetwork(const Options& options) {
+  ASSIGN_OR_RETURN(const UniqueFd node, net::NewNamespace());
+  ASSIGN_OR_RETURN(const UniqueFd job, net::NewNamespace());
+  return net::InNamespace(node.get(), [&] {
+    // An address that is set aside for documentation.
+    const Topology topology = {.self = {.address = *net::Ipv4::Parse("192.0.2.1")},
+                               .interface = "eth0"};
+    RETURN_IF_ERROR(OpenGateway(options.tunnel_port, {}));
+    RETURN_IF_ERROR(BuildNetwork({.namespace_fd = job.get(), .id = 1}, topology,
+                                 options.tunnel_port, {{.first = 22, .last = 22}}));
+    return LimitNetwork(job.get(), options.link_megabits);
+  });
+}
+
+absl::Status CheckPrivilegedPorts() {
+  ASSIGN_OR_RETURN(const std::string text, net::ReadSysctl("ipv4/ip_unprivileged_port_start"));
+  if (int first = 0; absl::SimpleAtoi(text, &first) && first >= kFirstUserPort) {
+    return absl::OkStatus();
+  }
+  return absl::FailedPreconditionError(
+      absl::StrCat("users may bind ports from ", text, ", and so write to a job's tunnel; run: ",
+                   "sysctl -w net.ipv4.ip_unprivileged_port_start=", kFirstUserPort));
+}
+
+absl::Status CheckFirewall() {
+  ASSIGN_OR_RETURN(const std::string chains, net::ListNftablesChains());
+  for (const absl::string_view line : absl::StrSplit(chains, '\n')) {
+    if (absl::StrContains(line, "hook forward") && absl::StrContains(line, "policy drop")) {
+      // Whether a rule in it makes an exception for us is more than a listing can tell.
+      return absl::UnknownError(
+          absl::StrCat("a forward chain drops by default, so tasks may not get off the node; it "
+                       "needs: iifname \"",
+                       kNodeEndPrefix, "*\" accept; oifname \"", kNodeEndPrefix, "*\" accept"));
+    }
+  }
+  return absl::OkStatus();
+}
+
+// systemd's stub answers only on the node's loopback interface. Its NSS module needs no network.
+absl::Status CheckResolver() {
+  const auto has_line = [](const std::string& path, absl::string_view key, absl::string_view word) {
+    const std::string text = ReadFile(path, 1 << 20).value_or("");
+    for (const absl::string_view line : absl::StrSplit(text, '\n')) {
+      if (absl::StartsWith(line, key) && absl::StrContains(line, word)) return true;
+    }
+    return false;
+  };
+  if (!has_line("/etc/resolv.conf", "nameserver", "127.0.0.53") ||
+      has_line("/etc/nsswitch.conf", "hosts:", "resolve")) {
+    return absl::OkStatus();
+  }
+  return absl::FailedPreconditionError(
+      "tasks cannot reach systemd's DNS stub; install libnss-resolve, or run: "
+      "ln -sf /run/systemd/resolve/resolv.conf /etc/resolv.conf");
+}
+
+}  // namespace
+
+std::vector<Diagnosis::Check> DiagnoseLinux(const Options& options) {
+  std::vector<Diagnosis::Check> checks = {{"privileged ports", CheckPrivilegedPorts()},
+                                          {"name resolution in tasks", CheckResolver()}};
+  constexpr char kKernel[] = "network namespaces, veth, VXLAN and nftables with NAT";
+  if (geteuid() != 0) {
+    checks.push_back({kKernel, absl::PermissionDeniedError("only root can try these")});
+    return checks;
+  }
+  checks.push_back({kKernel, WithFix(TryNetwork(options),
+                                     "install libnftables1, and run: modprobe -a veth vxlan "
+                                     "nft_chain_nat nft_nat nft_masq nft_ct sch_tbf")});
+  checks.push_back({"forwarding through the firewall", CheckFirewall()});
+  return checks;
+}
+
+}  // namespace wireup::aries

@@ -1,0 +1,88 @@
+#include "drivers/aries/linux/gateway.h"
+
+#include <algorithm>
+
+#include "absl/strings/substitute.h"
+#include "common/status.h"
+#include "drivers/aries/linux/job_network.h"
+#include "drivers/aries/options.h"
+#include "drivers/net/nftables.h"
+
+namespace wireup::aries {
+namespace {
+
+constexpr char kTable[] = "wireup_aries";
+
+constexpr char kRules[] = R"(table ip $0 {
+  set tunnel_ports { type inet_service; }
+  set borrowed { type ifname; }
+  chain received { type filter hook prerouting priority raw; udp dport @tunnel_ports notrack; }
+  chain sent { type filter hook output priority raw; udp dport @tunnel_ports notrack; }
+  chain guard {
+    type filter hook input priority filter
+    udp dport @tunnel_ports udp sport >= $1 drop
+  }
+  chain pass {
+    type filter hook forward priority filter
+    oifname "$2*" ct state established,related accept
+    oifname "$2*" drop
+    iifname "$2*" ct state invalid,untracked drop
+    iifname @borrowed drop
+  }
+  chain leave {
+    type nat hook postrouting priority srcnat
+    iifname "$2*" ip saddr $3/8 masquerade
+  }
+}
+)";
+
+std::string ForwardingSysctl(absl::string_view interface) {
+  return absl::StrCat("ipv4/conf/", interface, "/forwarding");
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<std::string>> InterfacesToBorrow() {
+  ASSIGN_OR_RETURN(const auto addresses, net::ListAddresses());
+  std::vector<std::string> names;
+  for (const net::InterfaceAddress& entry : addresses) {
+    // nftables has no way to write a quote in a name.
+    if (entry.interface == "lo" || entry.interface.find('"') != std::string::npos) continue;
+    ASSIGN_OR_RETURN(const std::string on, net::ReadSysctl(ForwardingSysctl(entry.interface)));
+    if (on == "0" && std::ranges::count(names, entry.interface) == 0) {
+      names.push_back(entry.interface);
+    }
+  }
+  return names;
+}
+
+absl::Status OpenGateway(uint16_t tunnel_port, const std::vector<std::string>& borrowed) {
+  ASSIGN_OR_RETURN(const std::vector<std::string> tables, net::ListNftablesTables("ip"));
+  std::string script;
+  if (std::ranges::count(tables, kTable) == 0) {
+    script =
+        absl::Substitute(kRules, kTable, kFirstUserPort, kNodeEndPrefix, kExitAddresses.text());
+  }
+  absl::StrAppend(&script, "add element ip ", kTable, " tunnel_ports { ", tunnel_port, " }\n");
+  for (const std::string& name : borrowed) {
+    absl::StrAppend(&script, "add element ip ", kTable, " borrowed { \"", name, "\" }\n");
+  }
+  RETURN_IF_ERROR(net::ApplyNftables(script));
+  for (const std::string& name : borrowed) {
+    const absl::Status status = net::WriteSysctl(ForwardingSysctl(name), "1");
+    if (!absl::IsNotFound(status)) RETURN_IF_ERROR(status);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CloseGateway(const std::vector<std::string>& borrowed) {
+  // Somebody may have made the node a router in the meantime.
+  ASSIGN_OR_RETURN(const std::string router, net::ReadSysctl(ForwardingSysctl("all")));
+  for (const std::string& name : borrowed) {
+    if (router != "0" || net::ReadSysctl(ForwardingSysctl(name)).value_or("0") == "0") continue;
+    RETURN_IF_ERROR(net::WriteSysctl(ForwardingSysctl(name), "0"));
+  }
+  return net::DeleteNftablesTable("ip", kTable);
+}
+
+}  // namespace wireup::aries

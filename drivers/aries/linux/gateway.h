@@ -1,0 +1,27 @@
+// What the node does for all job networks together: it guards the tunnel's port, and forwards and
+// masquerades what leaves by an exit. Needs root. The caller serialises these calls.
+
+#ifndef WIREUP_DRIVERS_ARIES_LINUX_GATEWAY_H_
+#define WIREUP_DRIVERS_ARIES_LINUX_GATEWAY_H_
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+
+namespace wireup::aries {
+
+// The interfaces on which replies could arrive, but that do not forward.
+absl::StatusOr<std::vector<std::string>> InterfacesToBorrow();
+
+// Makes the `borrowed` interfaces forward, to the jobs only. Adds to what earlier calls did.
+absl::Status OpenGateway(uint16_t tunnel_port, const std::vector<std::string>& borrowed);
+
+// Undoes all calls of OpenGateway, even one that failed.
+absl::Status CloseGateway(const std::vector<std::string>& borrowed);
+
+}  // namespace wireup::aries
+
+#endif  // WIREUP_DRIVERS_ARIES_LINUX_GATEWAY_H_

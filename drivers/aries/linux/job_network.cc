@@ -1,0 +1,237 @@
+#include "drivers/aries/linux/job_network.h"
+
+#include <linux/rtnetlink.h>
+#include <netinet/in.h>
+#include <sys/socket.h>
+
+#include <set>
+
+#include "absl/strings/str_join.h"
+#include "absl/strings/substitute.h"
+#include "common/status.h"
+#include "drivers/aries/options.h"
+#include "drivers/net/nftables.h"
+#include "drivers/net/rtnetlink.h"
+
+namespace wireup::aries {
+namespace {
+
+using net::Ipv4;
+using net::RouteSocket;
+
+constexpr uint32_t kLinkGroup = 1;
+constexpr uint32_t kVxlanOverhead = 50;
+constexpr uint8_t kExitTable = 100;
+constexpr uint32_t kHostPortPriority = 10;
+constexpr uint32_t kLocalPriority = 20;
+
+// Both ends have it: without ARP, a link addresses its frames to itself.
+constexpr net::MacAddress kExitMac = {0x02, 'w', 'i', 'r', 'e', 0x01};
+
+// Only the exit is tracked, so traffic among the tasks does not pay for it.
+constexpr char kExitRules[] = R"(table ip wireup {
+  chain sent { type filter hook output priority raw; oifname != "$0" notrack; }
+  chain received { type filter hook prerouting priority raw; iifname != "$0" notrack; }
+  chain replies_only {
+    type filter hook input priority filter
+    iifname "$0" ct state established,related accept
+    iifname "$0" drop
+  }
+  chain leave { type nat hook postrouting priority srcnat; oifname "$0" snat to $1; }
+})";
+
+std::string NodeEndName(uint32_t id) { return absl::StrCat(kNodeEndPrefix, id); }
+
+Ipv4 ExitAddress(uint32_t id) { return {kExitAddresses.value + id}; }
+
+// A user who forges another's network id still addresses every frame wrongly, since the uid is
+// signed by slurmctld.
+net::MacAddress TunnelMac(uid_t uid, Ipv4 node) {
+  const uint64_t sum = uint64_t{uid} + node.value;
+  net::MacAddress mac = {0x02};
+  for (size_t i = 1; i < mac.size(); ++i) mac[i] = sum >> (8 * (mac.size() - 1 - i));
+  return mac;
+}
+
+net::Rule HostPortRule(uint8_t protocol, NumberRange ports) {
+  return {.priority = kHostPortPriority,
+          .table = kExitTable,
+          .protocol = protocol,
+          .first_port = static_cast<uint16_t>(ports.first),
+          .last_port = static_cast<uint16_t>(ports.last)};
+}
+
+absl::Status SetInterface(absl::string_view interface, absl::string_view key, bool on) {
+  return net::WriteSysctl(absl::StrCat("ipv4/conf/", interface, "/", key), on ? "1" : "0");
+}
+
+// Fails only on a kernel without IPv6, which is as good.
+void DisableIpv6(absl::string_view interface) {
+  net::WriteSysctl(absl::StrCat("ipv6/conf/", interface, "/disable_ipv6"), "1").IgnoreError();
+}
+
+absl::Status WithSocketIn(int namespace_fd, absl::FunctionRef<absl::Status(RouteSocket&)> body) {
+  return net::InNamespace(namespace_fd, [&] {
+    ASSIGN_OR_RETURN(RouteSocket socket, RouteSocket::Open());
+    return body(socket);
+  });
+}
+
+absl::Status ConfigureTunnel(RouteSocket& socket, const Topology& topology) {
+  DisableIpv6(topology.interface);
+  ASSIGN_OR_RETURN(const int tunnel, socket.BringUp(topology.interface));
+  RETURN_IF_ERROR(socket.AddAddress(tunnel, topology.self.address, topology.prefix_length));
+  if (topology.self.alias) RETURN_IF_ERROR(socket.AddAddress(tunnel, *topology.self.alias, 32));
+  return absl::OkStatus();
+}
+
+absl::Status ConfigureExit(RouteSocket& socket, uint32_t id, Ipv4 source) {
+  RETURN_IF_ERROR(
+      net::ApplyNftables(absl::Substitute(kExitRules, kExitName, ExitAddress(id).text())));
+  // A new namespace starts with the machine's values.
+  RETURN_IF_ERROR(SetInterface("all", "forwarding", false));
+  RETURN_IF_ERROR(SetInterface("all", "rp_filter", false));
+  RETURN_IF_ERROR(SetInterface(kExitName, "rp_filter", false));
+  // Replies from the node come from addresses that are the namespace's too.
+  RETURN_IF_ERROR(SetInterface(kExitName, "accept_local", true));
+  RETURN_IF_ERROR(SetInterface(kExitName, "route_localnet", true));
+  DisableIpv6(kExitName);
+
+  ASSIGN_OR_RETURN(const int link, socket.BringUp(kExitName));
+  RETURN_IF_ERROR(socket.SetRoute({.link = link, .source = source}));
+  RETURN_IF_ERROR(socket.SetRoute({.link = link, .source = source, .table = kExitTable}));
+  return socket.SetRoute({.destination = {127U << 24},
+                          .prefix_length = 8,
+                          .link = link,
+                          .source = Ipv4{INADDR_LOOPBACK},
+                          .table = kExitTable});
+}
+
+absl::Status RouteHostPorts(RouteSocket& socket, const std::vector<NumberRange>& host_ports) {
+  // Local addresses are looked up first, unless their rule makes way.
+  RETURN_IF_ERROR(socket.AddRule({.priority = kLocalPriority, .table = RT_TABLE_LOCAL}));
+  RETURN_IF_ERROR(socket.DeleteRule({.priority = 0, .table = RT_TABLE_LOCAL}));
+  std::vector<std::string> reserved;
+  for (const NumberRange& ports : host_ports) {
+    RETURN_IF_ERROR(socket.AddRule(HostPortRule(IPPROTO_TCP, ports)));
+    RETURN_IF_ERROR(socket.AddRule(HostPortRule(IPPROTO_UDP, ports)));
+    reserved.push_back(absl::StrCat(ports.first, "-", ports.last));
+  }
+  // What is sent to a task that happened to get such a port would take the exit.
+  return net::WriteSysctl("ipv4/ip_local_reserved_ports", absl::StrJoin(reserved, ",") + "\n");
+}
+
+absl::Status ConfigureNodeEnd(RouteSocket& socket, uint32_t id) {
+  const std::string name = NodeEndName(id);
+  RETURN_IF_ERROR(SetInterface(name, "forwarding", true));
+  RETURN_IF_ERROR(SetInterface(name, "route_localnet", true));
+  DisableIpv6(name);
+  ASSIGN_OR_RETURN(const int link, socket.BringUp(name));
+  return socket.SetRoute({.destination = ExitAddress(id), .prefix_length = 32, .link = link});
+}
+
+}  // namespace
+
+absl::Status BuildNetwork(const JobNetwork& network, const Topology& topology, uint16_t tunnel_port,
+                          const std::vector<NumberRange>& host_ports) {
+  ASSIGN_OR_RETURN(RouteSocket node, RouteSocket::Open());
+  // The exit comes first, because DismantleNetwork finds the rest through it.
+  RETURN_IF_ERROR(
+      node.AddVeth({.name = NodeEndName(network.id), .mac = kExitMac, .mtu = topology.mtu},
+                   {.name = kExitName,
+                    .mac = kExitMac,
+                    .mtu = topology.mtu,
+                    .group = kLinkGroup,
+                    .namespace_fd = network.namespace_fd}));
+  const bool has_tunnel = !topology.self.address.is_loopback();
+  if (has_tunnel) {
+    // No user can send from these ports, and the node accepts tunnel packets from no others.
+    RETURN_IF_ERROR(node.AddVxlan({.name = topology.interface,
+                                   .mac = TunnelMac(network.uid, topology.self.address),
+                                   .mtu = topology.mtu - kVxlanOverhead,
+                                   .group = kLinkGroup,
+                                   .namespace_fd = network.namespace_fd},
+                                  {.id = network.id,
+                                   .local = topology.self.address,
+                                   .port = tunnel_port,
+                                   .first_source_port = kFirstUserPort / 2,
+                                   .last_source_port = kFirstUserPort - 1}));
+  }
+  RETURN_IF_ERROR(WithSocketIn(network.namespace_fd, [&](RouteSocket& inside) {
+    RETURN_IF_ERROR(inside.BringUp("lo").status());
+    if (has_tunnel) RETURN_IF_ERROR(ConfigureTunnel(inside, topology));
+    RETURN_IF_ERROR(ConfigureExit(inside, network.id, topology.self.address));
+    return RouteHostPorts(inside, host_ports);
+  }));
+  return ConfigureNodeEnd(node, network.id);
+}
+
+absl::Status ConnectPeers(const JobNetwork& network, const Topology& topology) {
+  if (topology.peers.empty()) return absl::OkStatus();
+  return WithSocketIn(network.namespace_fd, [&](RouteSocket& socket) {
+    ASSIGN_OR_RETURN(const net::Link tunnel, socket.FindLink(topology.interface));
+    for (const NodeAddresses& peer : topology.peers) {
+      const net::MacAddress mac = TunnelMac(network.uid, peer.address);
+      const auto route = [&](Ipv4 destination, std::optional<Ipv4> source) {
+        RETURN_IF_ERROR(socket.SetNeighbour(tunnel.index, destination, mac));
+        return socket.SetRoute({.destination = destination,
+                                .prefix_length = 32,
+                                .link = tunnel.index,
+                                .source = source});
+      };
+      RETURN_IF_ERROR(socket.SetTunnelPeer(tunnel.index, mac, peer.address));
+      RETURN_IF_ERROR(route(peer.address, topology.self.address));
+      if (peer.alias) RETURN_IF_ERROR(route(*peer.alias, topology.self.alias));
+    }
+    return absl::OkStatus();
+  });
+}
+
+absl::Status LimitNetwork(int namespace_fd, uint64_t bytes_per_second) {
+  return WithSocketIn(namespace_fd, [&](RouteSocket& socket) {
+    std::set<std::string> names = {kExitName};
+    ASSIGN_OR_RETURN(const auto addresses, net::ListAddresses());
+    for (const net::InterfaceAddress& entry : addresses) names.insert(entry.interface);
+    names.erase("lo");
+    for (const std::string& name : names) {
+      ASSIGN_OR_RETURN(const net::Link link, socket.FindLink(name));
+      RETURN_IF_ERROR(socket.LimitRate(link.index, bytes_per_second));
+    }
+    return absl::OkStatus();
+  });
+}
+
+absl::StatusOr<UniqueFd> AddHostPort(int namespace_fd, uint16_t port) {
+  UniqueFd reservation;
+  RETURN_IF_ERROR(WithSocketIn(namespace_fd, [&](RouteSocket& routes) {
+    reservation.reset(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
+    const sockaddr_in address = {.sin_family = AF_INET, .sin_port = htons(port)};
+    // Another step of the job may have reserved the same port.
+    if (bind(reservation.get(), reinterpret_cast<const sockaddr*>(&address), sizeof(address)) !=
+            0 &&
+        errno != EADDRINUSE) {
+      return ErrnoError("cannot reserve port ", port);
+    }
+    return routes.AddRule(HostPortRule(IPPROTO_TCP, {.first = port, .last = port}));
+  }));
+  return reservation;
+}
+
+absl::Status RemoveHostPort(int namespace_fd, uint16_t port) {
+  return WithSocketIn(namespace_fd, [&](RouteSocket& socket) {
+    return socket.DeleteRule(HostPortRule(IPPROTO_TCP, {.first = port, .last = port}));
+  });
+}
+
+absl::Status DismantleNetwork(uint32_t id) {
+  ASSIGN_OR_RETURN(RouteSocket socket, RouteSocket::Open());
+  const absl::StatusOr<net::Link> end = socket.FindLink(NodeEndName(id));
+  if (absl::IsNotFound(end.status())) return absl::OkStatus();
+  RETURN_IF_ERROR(end.status());
+  // Once nothing refers to a namespace it has no number, and the kernel is deleting its links.
+  if (end->peer_namespace.value_or(-1) < 0) return absl::OkStatus();
+  const absl::Status status = socket.DeleteLinkGroup(*end->peer_namespace, kLinkGroup);
+  return absl::IsNotFound(status) || absl::IsInvalidArgument(status) ? absl::OkStatus() : status;
+}
+
+}  // namespace wireup::aries

@@ -1,0 +1,240 @@
+#include "drivers/aries/linux/node_networks.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <set>
+
+#include "common/file.h"
+#include "common/hostlist.h"
+#include "common/log.h"
+#include "common/status.h"
+#include "drivers/aries/linux/gateway.h"
+#include "drivers/aries/linux/job_network.h"
+#include "drivers/aries/linux/state.h"
+
+namespace wireup::aries {
+namespace {
+
+using Holder = proto::NodeState::Holder;
+using Network = proto::NodeState::Network;
+
+uint64_t Inode(const std::string& path) {
+  struct stat status = {};
+  return stat(path.c_str(), &status) == 0 ? status.st_ino : 0;
+}
+
+std::string NamespacePath(const Holder& holder) {
+  return absl::StrCat("/proc/", holder.pid(), "/fd/", holder.descriptor());
+}
+
+// Named after the node's own namespace, which is what the file describes: several slurmds may
+// share that, or /run alone.
+std::string StatePath(const Options& options) {
+  return absl::StrCat(options.paths.run_directory, "/node-", Inode("/proc/thread-self/ns/net"));
+}
+
+// Invalid if the holder has died.
+UniqueFd OpenNamespace(const Network& network, const Holder& holder) {
+  const std::string path = NamespacePath(holder);
+  if (Inode(path) != network.namespace_inode()) return {};
+  UniqueFd handle(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  struct stat status = {};
+  if (fstat(handle.get(), &status) != 0 || status.st_ino != network.namespace_inode()) return {};
+  return handle;
+}
+
+uint64_t RateLimit(const Network& network) {
+  uint64_t sum = 0;
+  for (const Holder& holder : network.holders()) {
+    if (holder.bytes_per_second() == 0) return 0;
+    sum += holder.bytes_per_second();
+  }
+  return sum;
+}
+
+std::vector<NumberRange> HostPorts(const SwitchHost& host, const Options& options) {
+  std::vector<NumberRange> ranges = {{.first = 1, .last = kFirstUserPort - 1}};
+  for (const uint16_t port : host.slurm_ports) {
+    if (port == ranges.back().last + 1) {
+      ranges.back().last = port;
+    } else if (port != UINT16_MAX) {
+      ranges.push_back({.first = port, .last = port});
+    }
+  }
+  ranges.insert(ranges.end(), options.host_ports.begin(), options.host_ports.end());
+  return ranges;
+}
+
+// The state file, locked. Each change is recorded before it is made and forgotten after it is
+// undone, so a sweep can finish whatever a killed process began.
+class Ledger {
+ public:
+  static absl::StatusOr<Ledger> Open(const Options& options) {
+    RETURN_IF_ERROR(MakeDirectories(options.paths.run_directory, 0700));
+    const std::string path = StatePath(options);
+    ASSIGN_OR_RETURN(FileLock lock, FileLock::Acquire(path + ".lock"));
+    Ledger ledger(path, std::move(lock));
+    const absl::Status status = LoadState(path, kNodeStateFormat, ledger.state_);
+    if (!absl::IsNotFound(status)) RETURN_IF_ERROR(status);
+    return ledger;
+  }
+
+  absl::Status Join(const SwitchHost& host, const Options& options, const NodeStep& step,
+                    const Membership& membership, UniqueFd& handle) {
+    const auto found =
+        std::ranges::find(*state_.mutable_networks(), membership.network_id, &Network::id);
+    const bool is_new = found == state_.mutable_networks()->end();
+    Network& network = is_new ? *state_.add_networks() : *found;
+    if (is_new) {
+      network.set_id(membership.network_id);
+      network.set_uid(step.uid);
+      network.set_job_id(step.leader_job_id);
+      ASSIGN_OR_RETURN(handle, net::NewNamespace());
+      network.set_namespace_inode(Inode(absl::StrCat("/proc/self/fd/", handle.get())));
+    } else {
+      ASSIGN_OR_RETURN(handle, Share(network, step));
+    }
+    Holder& holder = *network.add_holders();
+    holder.set_pid(getpid());
+    holder.set_descriptor(handle.get());
+    holder.set_job_id(step.job_id);
+    holder.set_step_id(step.step_id);
+    holder.set_bytes_per_second(membership.bytes_per_second);
+
+    ASSIGN_OR_RETURN(std::vector<std::string> nodes, ExpandHostlist(network.nodes()));
+    const std::set<std::string> connected(nodes.begin(), nodes.end());
+    std::vector<std::string> missing = membership.nodes;
+    std::erase_if(missing, [&](const std::string& node) { return connected.contains(node); });
+    ASSIGN_OR_RETURN(const Topology topology, FindTopology(host, missing));
+
+    const JobNetwork job = {.namespace_fd = handle.get(), .id = network.id(), .uid = step.uid};
+    // Every step does this, which mends the gateway after a reload of the node's firewall.
+    RETURN_IF_ERROR(EnsureGateway(options));
+    if (is_new) {
+      RETURN_IF_ERROR(BuildNetwork(job, topology, options.tunnel_port, HostPorts(host, options)));
+    }
+    RETURN_IF_ERROR(ConnectPeers(job, topology));
+    if (!is_new || RateLimit(network) != 0) {
+      RETURN_IF_ERROR(LimitNetwork(handle.get(), RateLimit(network)));
+    }
+    nodes.insert(nodes.end(), missing.begin(), missing.end());
+    network.set_nodes(RangedHostlist(nodes));
+    return Save();
+  }
+
+  // Drops the holders that have died, and this process's hold by `leaving_fd`. Takes down what
+  // nobody holds any more.
+  absl::Status Prune(int leaving_fd = -1) {
+    absl::Status status;
+    auto& networks = *state_.mutable_networks();
+    for (auto network = networks.begin(); network != networks.end();) {
+      status.Update(PruneHolders(*network, leaving_fd));
+      if (network->holders().empty()) {
+        const absl::Status dismantled = DismantleNetwork(network->id());
+        status.Update(dismantled);
+        if (dismantled.ok()) {
+          network = networks.erase(network);
+          continue;
+        }
+      }
+      ++network;
+    }
+    return status;
+  }
+
+  // The last call.
+  absl::Status Close() {
+    if (!state_.networks().empty()) return Save();
+    if (Inode(path_) != 0) {
+      RETURN_IF_ERROR(CloseGateway(borrowed()));
+      RETURN_IF_ERROR(RemoveFile(path_));
+    }
+    return RemoveFile(path_ + ".lock");
+  }
+
+ private:
+  Ledger(std::string path, FileLock lock) : path_(std::move(path)), lock_(std::move(lock)) {}
+
+  static absl::StatusOr<UniqueFd> Share(const Network& network, const NodeStep& step) {
+    if (network.uid() != step.uid || network.job_id() != step.leader_job_id) {
+      return absl::AlreadyExistsError(
+          absl::StrCat("network ", network.id(), " belongs to job ", network.job_id()));
+    }
+    for (const Holder& holder : network.holders()) {
+      if (UniqueFd handle = OpenNamespace(network, holder); handle.valid()) return handle;
+    }
+    return absl::UnavailableError(absl::StrCat("network ", network.id(), " is going away"));
+  }
+
+  static absl::Status PruneHolders(Network& network, int leaving_fd) {
+    const uint64_t old_limit = RateLimit(network);
+    UniqueFd handle;
+    auto& holders = *network.mutable_holders();
+    for (auto holder = holders.begin(); holder != holders.end();) {
+      const bool leaving = holder->pid() == getpid() && holder->descriptor() == leaving_fd;
+      if (!leaving && Inode(NamespacePath(*holder)) == network.namespace_inode()) {
+        ++holder;
+        continue;
+      }
+      if (!leaving) LogWarning("sweeping up after step ", holder->job_id(), ".", holder->step_id());
+      holder = holders.erase(holder);
+    }
+    if (!holders.empty() && RateLimit(network) != old_limit) {
+      handle = OpenNamespace(network, holders[0]);
+    }
+    return handle.valid() ? LimitNetwork(handle.get(), RateLimit(network)) : absl::OkStatus();
+  }
+
+  absl::Status EnsureGateway(const Options& options) {
+    ASSIGN_OR_RETURN(const std::vector<std::string> names, InterfacesToBorrow());
+    for (const std::string& name : names) {
+      if (std::ranges::count(borrowed(), name) == 0) state_.add_borrowed_interfaces(name);
+    }
+    RETURN_IF_ERROR(Save());
+    return OpenGateway(options.tunnel_port, borrowed());
+  }
+
+  std::vector<std::string> borrowed() const {
+    return {state_.borrowed_interfaces().begin(), state_.borrowed_interfaces().end()};
+  }
+
+  absl::Status Save() { return SaveState(path_, kNodeStateFormat, state_); }
+
+  std::string path_;
+  FileLock lock_;
+  proto::NodeState state_;
+};
+
+void LogFailure(const absl::Status& status) {
+  if (!status.ok()) LogError(status.message());
+}
+
+}  // namespace
+
+absl::StatusOr<UniqueFd> JoinNetwork(const SwitchHost& host, const Options& options,
+                                     const NodeStep& step, const Membership& membership) {
+  ASSIGN_OR_RETURN(Ledger ledger, Ledger::Open(options));
+  LogFailure(ledger.Prune());
+  UniqueFd handle;
+  const absl::Status status = ledger.Join(host, options, step, membership, handle);
+  if (status.ok()) return handle;
+  LogFailure(ledger.Prune(handle.get()));
+  LogFailure(ledger.Close());
+  return status;
+}
+
+absl::Status LeaveNetwork(const Options& options, UniqueFd namespace_fd) {
+  ASSIGN_OR_RETURN(Ledger ledger, Ledger::Open(options));
+  absl::Status status = ledger.Prune(namespace_fd.get());
+  status.Update(ledger.Close());
+  return status;
+}
+
+absl::Status SweepNetworks(const Options& options) {
+  if (Inode(StatePath(options)) == 0) return absl::OkStatus();
+  return LeaveNetwork(options, UniqueFd());
+}
+
+}  // namespace wireup::aries

@@ -1,0 +1,40 @@
+// The job networks of this node, which its slurmstepds share through one locked file.
+//
+// A network lasts while a step holds it. Only descriptors keep its namespace alive, so the kernel
+// frees that of a killed slurmstepd, and the next call here removes the rest. Needs root.
+
+#ifndef WIREUP_DRIVERS_ARIES_LINUX_NODE_NETWORKS_H_
+#define WIREUP_DRIVERS_ARIES_LINUX_NODE_NETWORKS_H_
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "common/unique_fd.h"
+#include "drivers/aries/options.h"
+#include "drivers/switch_types.h"
+
+namespace wireup::aries {
+
+struct Membership {
+  uint32_t network_id = 0;
+  std::vector<std::string> nodes;  // All that the step should reach.
+  uint64_t bytes_per_second = 0;   // What the step adds to the job's limit; 0 for no limit.
+};
+
+// Builds the network if this step is its first here, and returns its namespace. After a failure,
+// nothing of the step is left.
+absl::StatusOr<UniqueFd> JoinNetwork(const SwitchHost& host, const Options& options,
+                                     const NodeStep& step, const Membership& membership);
+
+// The last step takes the network down, and the last network the gateway.
+absl::Status LeaveNetwork(const Options& options, UniqueFd namespace_fd);
+
+// Removes what killed steps have left.
+absl::Status SweepNetworks(const Options& options);
+
+}  // namespace wireup::aries
+
+#endif  // WIREUP_DRIVERS_ARIES_LINUX_NODE_NETWORKS_H_

@@ -1,0 +1,86 @@
+#include "drivers/aries/options.h"
+
+#include <algorithm>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
+#include "common/status.h"
+
+namespace wireup::aries {
+namespace {
+
+// Each becomes two routing rules, which every new connection passes.
+constexpr size_t kMaxHostPortRanges = 64;
+
+bool IsVariableName(absl::string_view name) {
+  return std::ranges::all_of(name, [](char c) { return absl::ascii_isalnum(c) || c == '_'; });
+}
+
+}  // namespace
+
+absl::StatusOr<Options> ReadOptions(const Settings& settings, absl::string_view launch_parameters) {
+  Options options;
+  SettingsReader reader(settings, "Aries");
+  options.backend = reader.Choice("AriesBackend", options.backend, {"auto", "linux", "vendor"});
+  if (reader.Find("AriesDropPageCache") != nullptr) {
+    options.drop_page_cache = reader.Bool("AriesDropPageCache", false);
+  }
+
+  options.allow_open = reader.Bool("AriesAllowOpen", options.allow_open);
+  options.link_megabits = reader.Unsigned("AriesLinkMegabits", 0, 0, 10'000'000);
+  options.tunnel_port =
+      reader.Unsigned("AriesTunnelPort", options.tunnel_port, 1, kFirstUserPort - 1);
+  options.network_ids =
+      reader.Range("AriesNetworkIds", 1, kMaxNetworkId).value_or(options.network_ids);
+  if (const KeyValue* pair = reader.Find("AriesHostPorts"); pair != nullptr) {
+    const auto ranges = ParseRanges(pair->value, 1, UINT16_MAX - 1);
+    if (ranges && ranges->size() <= kMaxHostPortRanges) {
+      options.host_ports = *ranges;
+    } else {
+      reader.Fail(
+          pair->Error(absl::StrCat("expected up to ", kMaxHostPortRanges,
+                                   " ports or ranges within 1-65534, as in 5053,27000-27009")));
+    }
+  }
+
+  options.spool_directory = reader.AbsolutePath("AriesSpoolDirectory", options.spool_directory);
+  options.cookie_owner = reader.String("AriesCookieOwner", options.cookie_owner);
+  options.performance_counters =
+      reader.Bool("AriesPerformanceCounters", options.performance_counters);
+  if (const KeyValue* pair = reader.Find("AriesIaaVariable"); pair != nullptr) {
+    options.iaa_variable = pair->value;
+    if (!IsVariableName(pair->value)) reader.Fail(pair->Error("expected the name of a variable"));
+  }
+  RETURN_IF_ERROR(reader.Finish());
+
+  options.exclusive = HasWord(launch_parameters, "cray_net_exclusive");
+  options.flush_lustre = !HasWord(launch_parameters, "lustre_no_flush");
+  return options;
+}
+
+bool HasWord(absl::string_view list, absl::string_view word) {
+  for (const absl::string_view item : absl::StrSplit(list, ',')) {
+    if (absl::EqualsIgnoreCase(absl::StripAsciiWhitespace(item), word)) return true;
+  }
+  return false;
+}
+
+std::optional<std::vector<NumberRange>> ParseRanges(absl::string_view list, uint64_t min,
+                                                    uint64_t max) {
+  std::vector<NumberRange> ranges;
+  for (const absl::string_view item : absl::StrSplit(list, ',', absl::SkipWhitespace())) {
+    const size_t dash = item.find('-');
+    NumberRange range;
+    if (!absl::SimpleAtoi(item.substr(0, dash), &range.first) ||
+        !absl::SimpleAtoi(dash == item.npos ? item : item.substr(dash + 1), &range.last) ||
+        range.first < min || range.first > range.last || range.last > max) {
+      return std::nullopt;
+    }
+    ranges.push_back(range);
+  }
+  return ranges;
+}
+
+}  // namespace wireup::aries
