@@ -1,0 +1,36 @@
+#ifndef WIREUP_SLURM_PLUGINS_DOCTOR_SLURM_CONF_H_
+#define WIREUP_SLURM_PLUGINS_DOCTOR_SLURM_CONF_H_
+
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "common/key_value.h"
+
+namespace wireup::doctor {
+
+// slurm.conf and what it includes, read without Slurm. Immutable.
+class SlurmConf {
+ public:
+  static absl::StatusOr<SlurmConf> Load(const std::string& path);
+
+  // Empty if the key is unset. The last of several wins.
+  std::string Value(absl::string_view key) const;
+
+  // Whether the key's comma-separated list has `item`, in any letter case.
+  bool Lists(absl::string_view key, absl::string_view item) const;
+
+  // The line "Key=..." that keeps the key's list and adds `item`.
+  std::string LineAdding(absl::string_view key, absl::string_view item) const;
+
+  // Whether the key names the plugin `type`, with or without what precedes the slash.
+  bool Selects(absl::string_view key, absl::string_view type) const;
+
+ private:
+  KeyValueLine pairs_;
+};
+
+}  // namespace wireup::doctor
+
+#endif  // WIREUP_SLURM_PLUGINS_DOCTOR_SLURM_CONF_H_

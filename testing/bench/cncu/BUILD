@@ -1,0 +1,16 @@
+load("//tools/bazel:defs.bzl", "wireup_binary")
+
+wireup_binary(
+    name = "cncu_bench",
+    srcs = ["cncu_bench.cc"],
+    data = [
+        "//slurm_plugins:job_container_cncu.so",
+        "//testing/e2e/cncu:litter",
+    ],
+    tags = ["bench"],
+    deps = [
+        "//common:clock",
+        "//common:file",
+        "//testing/cluster",
+    ],
+)
