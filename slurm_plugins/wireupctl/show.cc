@@ -1,0 +1,43 @@
+#include "slurm_plugins/wireupctl/show.h"
+
+#include "common/file.h"
+#include "common/state_file.h"
+#include "common/status.h"
+#include "drivers/aries/describe.h"
+#include "drivers/cncu/describe.h"
+#include "drivers/federation/describe.h"
+
+namespace wireup::wireupctl {
+namespace {
+
+// The last one has an old format without a magic number.
+constexpr absl::StatusOr<Report> (*kDescribers[])(absl::string_view) = {
+    federation::DescribeState,
+    aries::DescribeState,
+    cncu::DescribeState,
+};
+
+absl::StatusOr<Report> Describe(absl::string_view bytes) {
+  if (bytes.empty()) return absl::InvalidArgumentError("the file is empty");
+  for (const auto describe : kDescribers) {
+    absl::StatusOr<Report> report = describe(bytes);
+    if (!absl::IsNotFound(report.status())) return report;
+  }
+  if (!HasStateMagic(bytes)) {
+    return absl::InvalidArgumentError("not a state file of Wireup or of Slurm's old drivers");
+  }
+  ASSIGN_OR_RETURN(const StateEnvelope envelope, DecodeState(bytes));
+  return absl::InvalidArgumentError(
+      absl::StrCat("holds \"", envelope.kind, "\" state, which this release does not know"));
+}
+
+}  // namespace
+
+absl::StatusOr<Report> DescribeFile(const std::string& path) {
+  ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path, kMaxStateFileBytes));
+  absl::StatusOr<Report> report = Describe(bytes);
+  RETURN_IF_ERROR(WithContext(report.status(), path));
+  return report;
+}
+
+}  // namespace wireup::wireupctl
