@@ -48,7 +48,8 @@ bool Join() {
     if (!Variable(variable).empty()) request.Add(key, Variable(variable));
   };
   pass("pmijobid", "PMI_JOBID");
-  pass("pmirank", "PMI_RANK");
+  // On a port, Hydra wants the task's identity as its rank.
+  pass("pmirank", Variable("PMI_RANK").empty() ? "PMI_ID" : "PMI_RANK");
   pass("srcid", "PMI_ID");
   Reply reply;
   if (!session.CallAndMapStore(request.Add("threaded", "FALSE"), reply)) return false;

@@ -3,6 +3,7 @@
 #include <netdb.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <strings.h>
 #include <sys/socket.h>
 
 #include <cerrno>
@@ -13,6 +14,12 @@
 
 namespace wireup::pmi::client {
 namespace {
+
+bool IsOff(const char* variable) {
+  const char* value = std::getenv(variable);
+  const auto is = [value](const char* word) { return strcasecmp(value, word) == 0; };
+  return value != nullptr && (is("0") || is("no") || is("false") || is("off"));
+}
 
 // `address` is HOST:PORT, and ends in a zero byte.
 UniqueFd Dial(std::string_view address) {
@@ -85,7 +92,7 @@ bool Session::CallAndMapStore(Request& request, Reply& reply) {
   channel_.set_server_is_wireup(reply.Find("wireup-store").has_value());
   const UniqueFd fd = channel_.TakeDescriptor();
   // A second init finds the store of the first.
-  if (fd.valid() && !store_.available() && Variable("WIREUP_SHARED_STORE") != "0") {
+  if (fd.valid() && !store_.available() && !IsOff("WIREUP_SHARED_STORE")) {
     store_ = SharedStore(MapStore(fd.get()));
   }
   return true;

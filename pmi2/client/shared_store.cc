@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 
 #include <cstring>
@@ -15,6 +16,9 @@ std::span<const char> MapStore(int fd) {
   const int seals = fcntl(fd, F_GET_SEALS);
   if (seals < 0 || (seals & F_SEAL_SHRINK) == 0 || fstat(fd, &file) != 0) return {};
   const auto size = static_cast<size_t>(file.st_size);
+  // Under a limit, the program needs its address space more than it needs quick reads.
+  rlimit limit = {};
+  if (getrlimit(RLIMIT_AS, &limit) != 0 || size > limit.rlim_cur / 16) return {};
   // The file is mostly holes, which mlockall(MCL_FUTURE) or a core dump would fill.
   void* base = mmap(nullptr, size, PROT_NONE, MAP_SHARED | MAP_NORESERVE, fd, 0);
   if (base == MAP_FAILED) return {};

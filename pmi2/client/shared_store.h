@@ -10,7 +10,8 @@
 namespace wireup::pmi::client {
 
 // Maps the store behind `fd` for reading, for the rest of the process. Empty if that cannot be
-// done, or if the file could shrink under the reader.
+// done, if the file could shrink under the reader, or if it would take more than a sixteenth of
+// the address space that the process may use.
 std::span<const char> MapStore(int fd);
 
 // The node's key store, as the agent shares it. Whatever the memory holds, no read leaves it.
