@@ -112,7 +112,8 @@ class ThreadedLeader final : public JobLeader, private LeaderHost, private Links
     } else {
       ASSIGN_OR_RETURN(Listener listener, Listen(options_.ports));
       invitation.set_leader_port(listener.port);
-      RETURN_IF_ERROR(links_.Accept(std::move(listener.fd), std::move(keys)));
+      RETURN_IF_ERROR(
+          links_.Accept(std::move(listener.fd), std::move(keys), MaxNewcomers(invitation.job())));
     }
     invitation_ = FormatInvitation(std::move(invitation));
     loop_->Start([this] { return AfterTurn(); },

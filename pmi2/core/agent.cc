@@ -230,6 +230,9 @@ void Agent::OnNeighbourMessage(LinkId link, const Message& message) {
   const bool from_parent = link == tree_.parent.link;
   const bool running = !failure_ && !ended_;
   switch (message.body_case()) {
+    case Message::kAttach:
+      if (from_parent) OnAttached();
+      return;
     case Message::kArrive:
       if (running && !from_parent)
         Check(exchange_.OnArrive(child_of_link_[link], message.arrive()));
@@ -273,6 +276,12 @@ void Agent::OnAssignment(const proto::Assignment& assignment) {
   message.mutable_attach()->set_node(node_.name);
   host_.Send(tree_.parent.link, Encode(message));
   departures_.SendTo(host_, tree_.parent.link);
+}
+
+// Until now only the leader would have noticed this node's loss.
+void Agent::OnAttached() {
+  if (std::exchange(attached_, true)) return;
+  TellLeader(GoodbyeMessage());
   if (leader_link_is_idle()) CloseLeaderLink();
 }
 
@@ -285,6 +294,9 @@ void Agent::OnAttach(LinkId link, const proto::Attach& attach) {
   tree_.children[index] = {link, attach.node().substr(0, kMaxNameBytes)};
   child_of_link_[link] = index;
   if (child_of_link_.size() == tree_.children.size()) host_.StopAccepting();
+  Message answer;
+  answer.mutable_attach();
+  host_.Send(link, Encode(answer));
   departures_.SendTo(host_, link);
   if (ended_) host_.Send(link, Encode(EndMessage()));
 }
@@ -370,8 +382,7 @@ void Agent::End(LinkId from) {
 
 void Agent::Leave() {
   host_.StopAccepting();
-  Message goodbye;
-  goodbye.mutable_goodbye();
+  const Message goodbye = GoodbyeMessage();
   SendToNeighbours(goodbye, kNoLink);
   tree_.ForEachLink([this](LinkId link) { host_.Close(link); });
   if (leader_ != kNoLink) {
@@ -384,7 +395,7 @@ void Agent::Leave() {
 void Agent::CloseLeaderLink() { host_.Close(std::exchange(leader_, kNoLink)); }
 
 bool Agent::leader_link_is_idle() const {
-  return leader_ != kNoLink && tree_.placed && !anchored_ && !failure_ && !tasks_.awaits_leader() &&
+  return leader_ != kNoLink && attached_ && !anchored_ && !failure_ && !tasks_.awaits_leader() &&
          !job_.trace() && !job_.group_barriers();
 }
 

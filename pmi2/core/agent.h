@@ -83,6 +83,7 @@ class Agent : private TaskServer::Delegate {
   void OnNeighbourMessage(LinkId link, const proto::Message& message);
   void OnAssignment(const proto::Assignment& assignment);
   void OnAttach(LinkId link, const proto::Attach& attach);
+  void OnAttached();
   void OnDeparture(LinkId from, const proto::Departure& departure);
   void OnStall(LinkId from, const proto::Stall& stall);
 
@@ -113,6 +114,7 @@ class Agent : private TaskServer::Delegate {
 
   std::string key_;
   LinkId leader_ = kNoLink;
+  bool attached_ = false;
   bool anchored_ = false;
   bool leader_lost_ = false;
   int orphan_ticks_ = 0;

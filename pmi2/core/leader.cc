@@ -14,6 +14,11 @@ using Message = proto::Message;
 // How long the agents have to answer a roll call.
 constexpr int kRollCallTicks = kTicksPerSecond;
 
+// When the top of the tree has left, its children take a second to turn to the leader.
+constexpr int kNewAnchorTicks = 3 * kTicksPerSecond;
+
+constexpr char kNoSuchJob[] = "no such job is running";
+
 }  // namespace
 
 Leader::Leader(Options options, Roster roster, LeaderHost& host)
@@ -44,7 +49,9 @@ void Leader::OnMessage(LinkId link, const Message& message) {
 
 void Leader::OnLinkLost(LinkId link, absl::string_view cause) {
   invited_.erase(link);
-  const std::string node = anchors_.contains(link) ? anchors_[link] : "";
+  const bool was_unattached = unattached_.contains(link);
+  std::string node = was_unattached ? unattached_[link] : "";
+  if (anchors_.contains(link)) node = anchors_[link];
   Forget(link);
   if (link == spawner_) {
     spawner_ = kNoLink;
@@ -54,7 +61,7 @@ void Leader::OnLinkLost(LinkId link, absl::string_view cause) {
     departure.set_description(
         absl::StrCat("the launcher lost contact with ", node, " (", cause, ")"));
     departure.set_exit_status(1);
-    departure.set_rounds_completed(std::numeric_limits<uint64_t>::max());
+    departure.set_rounds_completed(was_unattached ? 0 : std::numeric_limits<uint64_t>::max());
     departure.set_abrupt(true);
     OnDeparture(link, departure);
   }
@@ -69,6 +76,10 @@ void Leader::OnLauncherExit(LinkId link, int exit_status) {
 
 void Leader::OnTick() {
   family_.OnTick();
+  for (Relayed& read : std::exchange(unasked_, {})) {
+    ++read.ticks;
+    AskAnAnchor(std::move(read));
+  }
   if (stall_ && ++stall_->ticks > kRollCallTicks) ReportStall(*std::exchange(stall_, std::nullopt));
 }
 
@@ -79,10 +90,7 @@ void Leader::Fail(absl::string_view message, int exit_status) {
 }
 
 void Leader::OnJobOver() {
-  if (spawner_ == kNoLink) return;
-  Message message;
-  message.mutable_goodbye();
-  host_.Send(spawner_, Encode(message));
+  if (spawner_ != kNoLink) host_.Send(spawner_, Encode(GoodbyeMessage()));
 }
 
 std::vector<std::string> Leader::AbsentNodes() const {
@@ -138,13 +146,12 @@ void Leader::OnLeaderMessage(LinkId link, const Message& message) {
 void Leader::OnJoin(LinkId link, const proto::Join& join) {
   std::optional<proto::Assignment> assignment = roster_.Admit(join, job_.tree_width());
   if (!assignment) return host_.Close(link);
-  if (assignment->position() == 0) {
-    anchors_[link] = roster_.nodes()[roster_.node_of_rank()[join.first_rank()]].name;
-  }
+  (assignment->position() == 0 ? anchors_ : unattached_)[link] =
+      roster_.nodes()[roster_.node_of_rank()[join.first_rank()]].name;
   assignment->set_key(link_key_);
   Message message;
   *message.mutable_assignment() = *std::move(assignment);
-  BringUpToDate(link);  // First, as most agents hang up once they have their place.
+  BringUpToDate(link);
   host_.Send(link, Encode(message));
 }
 
@@ -173,7 +180,7 @@ void Leader::OnFailure(const proto::Failure& failure) {
 void Leader::OnQuestion(LinkId from, const proto::Question& question) {
   if (question.has_barrier()) return Check(group_barriers_.OnEnter(from, question));
   if (question.has_get() && question.get().job() == job_.id()) {
-    return Relay(from, question, anchors_.empty() ? kNoLink : anchors_.begin()->first);
+    return AskAnAnchor({from, question, kNoLink});
   }
   if (job_.has_spawn()) return Relay(from, question, spawner_);
   if (question.has_get()) return Relay(from, question, family_.LinkTo(question.get().job()));
@@ -185,7 +192,7 @@ void Leader::OnAnswer(const proto::Answer& answer) {
   if (entry.empty()) return;
   Message message;
   *message.mutable_answer() = answer;
-  message.mutable_answer()->set_id(entry.mapped().id);
+  message.mutable_answer()->set_id(entry.mapped().question.id());
   host_.Send(entry.mapped().from, Encode(message));
 }
 
@@ -236,11 +243,17 @@ void Leader::ReportStall(const StallReport& report) {
   }
 }
 
+void Leader::AskAnAnchor(Relayed read) {
+  if (!anchors_.empty()) return Relay(read.from, read.question, anchors_.begin()->first);
+  if (read.ticks < kNewAnchorTicks) return unasked_.push_back(std::move(read));
+  host_.Send(read.from, Encode(AnswerMessage(read.question.id(), kNoSuchJob)));
+}
+
 void Leader::Relay(LinkId from, const proto::Question& question, LinkId to) {
   if (to == kNoLink || (to == from && to == spawner_)) {
-    return host_.Send(from, Encode(AnswerMessage(question.id(), "no such job is running")));
+    return host_.Send(from, Encode(AnswerMessage(question.id(), kNoSuchJob)));
   }
-  relayed_[++last_relayed_] = {from, question.id(), to};
+  relayed_[++last_relayed_] = {from, question, to};
   Message message;
   *message.mutable_question() = question;
   message.mutable_question()->set_id(last_relayed_);
@@ -248,11 +261,16 @@ void Leader::Relay(LinkId from, const proto::Question& question, LinkId to) {
 }
 
 void Leader::Forget(LinkId link) {
-  anchors_.erase(link);
+  const bool was_anchor = anchors_.erase(link) > 0;
+  unattached_.erase(link);
   std::erase_if(relayed_, [&](const auto& entry) {
     const Relayed& relayed = entry.second;
     if (relayed.to != link) return false;
-    host_.Send(relayed.from, Encode(AnswerMessage(relayed.id, "the other job has ended")));
+    if (was_anchor) {
+      unasked_.push_back(relayed);
+    } else {
+      host_.Send(relayed.from, Encode(AnswerMessage(relayed.question.id(), kNoSuchJob)));
+    }
     return true;
   });
 }

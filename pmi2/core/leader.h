@@ -40,7 +40,7 @@ class Leader {
   void OnLauncherExit(LinkId link, int exit_status);
 
   void OnTick();
-  bool wants_ticks() const { return stall_.has_value() || family_.wants_ticks(); }
+  bool wants_ticks() const { return stall_ || !unasked_.empty() || family_.wants_ticks(); }
 
   // Ends the job, and with it the whole family.
   void Fail(absl::string_view message, int exit_status);
@@ -57,8 +57,9 @@ class Leader {
   // A question that was passed on under another id.
   struct Relayed {
     LinkId from;
-    uint64_t id;
+    proto::Question question;
     LinkId to;
+    int ticks = 0;
   };
 
   // The answers to one roll call.
@@ -79,6 +80,7 @@ class Leader {
   void OnAnswer(const proto::Answer& answer);
   void OnStall(const proto::Stall& stall);
   void ReportStall(const StallReport& report);
+  void AskAnAnchor(Relayed read);
   void Relay(LinkId from, const proto::Question& question, LinkId to);
   void Forget(LinkId link);
   void BringUpToDate(LinkId link);
@@ -94,10 +96,12 @@ class Leader {
   GroupBarriers group_barriers_;
 
   std::set<LinkId> invited_;
-  std::map<LinkId, std::string> anchors_;  // Through these nodes, all can be reached.
+  std::map<LinkId, std::string> anchors_;     // Through these nodes, all can be reached.
+  std::map<LinkId, std::string> unattached_;  // These nodes have no parent to watch them yet.
   size_t nodes_started_ = 0;
   std::map<uint64_t, Relayed> relayed_;
   uint64_t last_relayed_ = 0;
+  std::vector<Relayed> unasked_;  // Reads of our keys that came between two anchors.
 
   Departures departures_;
   std::optional<StallReport> stall_;

@@ -48,6 +48,12 @@ proto::Message EndMessage() {
   return message;
 }
 
+proto::Message GoodbyeMessage() {
+  proto::Message message;
+  message.mutable_goodbye();
+  return message;
+}
+
 proto::Message StartedMessage() {
   proto::Message message;
   message.mutable_started();

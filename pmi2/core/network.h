@@ -22,6 +22,16 @@ inline constexpr size_t kMaxMessageBytes = size_t{32} << 20;
 inline constexpr int kTicksPerSecond = 4;
 inline constexpr std::chrono::milliseconds kTickInterval(1000 / kTicksPerSecond);
 
+// Every node calls the leader to join, and hangs up. The leader lets in only so many at once; one
+// that stays for longer than this no longer counts.
+inline constexpr size_t kMaxNewcomers = 32;
+inline constexpr std::chrono::milliseconds kNewcomerTime(250);
+
+// With a trace or group barriers, no agent hangs up.
+inline size_t MaxNewcomers(const proto::Job& job) {
+  return job.trace() || job.group_barriers() ? SIZE_MAX : kMaxNewcomers;
+}
+
 // Names a link; never used twice.
 using LinkId = uint64_t;
 inline constexpr LinkId kNoLink = 0;
@@ -59,6 +69,7 @@ class Network {
 
 // Message makers: Send(link, Encode(AnswerMessage(id, "no such job"))).
 proto::Message EndMessage();
+proto::Message GoodbyeMessage();
 proto::Message StartedMessage();
 proto::Message AnswerMessage(uint64_t id, absl::string_view error = "");
 proto::Message DepartureMessage(const proto::Departure& departure);

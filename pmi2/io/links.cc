@@ -83,8 +83,9 @@ LinkId Links::Adopt(UniqueFd socket) {
   return id;
 }
 
-absl::Status Links::Accept(UniqueFd listener, std::vector<std::string> keys) {
+absl::Status Links::Accept(UniqueFd listener, std::vector<std::string> keys, size_t max_newcomers) {
   accepted_keys_ = std::move(keys);
+  max_newcomers_ = max_newcomers;
   listener_ = loop_.Add(std::move(listener), EPOLLIN, [this](uint32_t) { AcceptSome(); });
   return listener_ != nullptr ? absl::OkStatus() : ErrnoError("cannot watch the listening socket");
 }
@@ -146,6 +147,7 @@ bool Links::Watch(LinkId id, UniqueFd socket, uint32_t events) {
 void Links::AcceptSome() {
   // A few at a time, so that a flood cannot keep the tasks waiting.
   for (int i = 0; i < 16 && listener_ != nullptr; ++i) {
+    if (newcomers_.size() >= max_newcomers_) return listener_->SetEvents(0);
     UniqueFd socket(accept4(listener_->fd(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
     if (!socket.valid()) {
       if (errno == EAGAIN || errno == ECONNABORTED) return;
@@ -165,6 +167,10 @@ void Links::AcceptSome() {
       if (strangers_.contains(id)) Lose(id, "");
     });
   }
+}
+
+void Links::Settle(LinkId newcomer) {
+  if (newcomers_.erase(newcomer) > 0 && listener_ != nullptr) listener_->SetEvents(EPOLLIN);
 }
 
 void Links::OnEvents(LinkId id, uint32_t events) {
@@ -213,6 +219,10 @@ void Links::ReadGreeting(LinkId id, Link& link) {
     SendGreeting(fd, Greeting(accepted_keys_[key], /*from_dialler=*/false));
     link.state = State::kUp;
     strangers_.erase(id);
+    if (max_newcomers_ != SIZE_MAX) {
+      newcomers_.insert(id);
+      loop_.After(kNewcomerTime, [this, id] { Settle(id); });
+    }
     return delegate_.OnAccepted(id, key);
   }
   Lose(id, "");
@@ -261,6 +271,7 @@ void Links::Lose(LinkId id, absl::string_view cause) {
   auto entry = links_.extract(id);
   if (entry.empty()) return;
   Link& link = entry.mapped();
+  Settle(id);
   // A child that was forked may hold the socket too.
   if (link.watch != nullptr) shutdown(link.watch->fd(), SHUT_RDWR);
   if (strangers_.erase(id) > 0 || link.closing) return;

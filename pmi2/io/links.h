@@ -45,7 +45,9 @@ class Links {
   // Makes a link of a connected socket whose peer is known to be ours.
   LinkId Adopt(UniqueFd socket);
 
-  absl::Status Accept(UniqueFd listener, std::vector<std::string> keys);
+  // Callers beyond `max_newcomers` wait in the kernel's queue: see kMaxNewcomers.
+  absl::Status Accept(UniqueFd listener, std::vector<std::string> keys,
+                      size_t max_newcomers = SIZE_MAX);
   void StopAccepting();
 
   // As in Network. Send only queues; Flush writes.
@@ -76,6 +78,7 @@ class Links {
   void Connect(LinkId id);
   bool Watch(LinkId id, UniqueFd socket, uint32_t events);
   void AcceptSome();
+  void Settle(LinkId newcomer);
   void OnEvents(LinkId id, uint32_t events);
   void OnConnected(LinkId id, Link& link);
   void ReadGreeting(LinkId id, Link& link);
@@ -94,6 +97,8 @@ class Links {
   std::map<LinkId, Link> links_;
   LinkId last_id_ = kNoLink;
   std::set<LinkId> strangers_;  // Accepted but not greeted, oldest first.
+  std::set<LinkId> newcomers_;
+  size_t max_newcomers_ = 0;
   std::vector<LinkId> unflushed_;
   proto::Message message_;
 };

@@ -47,8 +47,7 @@ std::string SrunPath() {
 
 }  // namespace
 
-decltype(pmi::LeaderOptions::spawn) SpawnWithSrun(uint32_t job_id, int cpus_per_task,
-                                                  bool oversubscribe) {
+decltype(pmi::LeaderOptions::spawn) SpawnWithSrun(const SpawnOptions& options) {
   std::vector<std::string> environment;
   for (char** entry = environ; *entry != nullptr; ++entry) {
     if (!DescribesStep(*entry)) environment.emplace_back(*entry);
@@ -56,15 +55,24 @@ decltype(pmi::LeaderOptions::spawn) SpawnWithSrun(uint32_t job_id, int cpus_per_
   return [=](int ranks, const std::string& program) {
     pmi::LauncherCommand command = {.path = SrunPath(), .environment = environment};
     command.arguments = {
-        "srun", "--mpi=pmi2", absl::StrCat("--jobid=", job_id),
+        "srun",
+        "--mpi=pmi2",
+        absl::StrCat("--jobid=", options.job_id),
         absl::StrCat("--job-name=", program.substr(program.rfind('/') + 1)),
         absl::StrCat("--ntasks=", ranks),
         // The leader has found the room. Slurm would count the first step as holding every CPU.
         "--overlap",
-        oversubscribe ? "--overcommit" : absl::StrCat("--cpus-per-task=", cpus_per_task),
-        "--distribution=arbitrary", "--nodelist=/dev/stdin", "--cpu-bind=none", "--input=none",
-        "/bin/false",  // Each task gets its real command from its agent.
+        options.oversubscribe ? "--overcommit"
+                              : absl::StrCat("--cpus-per-task=", options.cpus_per_task),
+        "--distribution=arbitrary",
+        "--nodelist=/dev/stdin",
+        "--cpu-bind=none",
+        "--input=none",
     };
+    // It would bind the new tasks to the very CPUs of the old.
+    if (options.site_binds_cpus) command.arguments.emplace_back("--cpu-bind=none");
+    command.arguments.emplace_back(
+        "/bin/false");  // Each task gets its real command from its agent.
     return command;
   };
 }

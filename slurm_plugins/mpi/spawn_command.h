@@ -7,10 +7,16 @@
 
 namespace wireup::slurm {
 
-// A LeaderOptions::spawn that runs each spawned job as a further step of the allocation `job_id`.
-// It copies this process's environment now.
-decltype(pmi::LeaderOptions::spawn) SpawnWithSrun(uint32_t job_id, int cpus_per_task,
-                                                  bool oversubscribe);
+struct SpawnOptions {
+  uint32_t job_id = 0;
+  int cpus_per_task = 1;
+  bool oversubscribe = false;
+  bool site_binds_cpus = false;
+};
+
+// A LeaderOptions::spawn that runs each spawned job as a further step of the allocation. It copies
+// this process's environment now.
+decltype(pmi::LeaderOptions::spawn) SpawnWithSrun(const SpawnOptions& options);
 
 }  // namespace wireup::slurm
 

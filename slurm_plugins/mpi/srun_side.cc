@@ -96,7 +96,12 @@ absl::Status SrunSide::Start(const MpiStepInfo& step) {
     Log(is_error ? LogLevel::kError : LogLevel::kInfo, line);
   };
   options.on_failure = [this] { KillStepsSoon(); };
-  options.spawn = SpawnWithSrun(JobId(step), CpusPerTask(), options.job.policy.oversubscribe);
+  options.spawn =
+      SpawnWithSrun({.job_id = JobId(step),
+                     .cpus_per_task = CpusPerTask(),
+                     .oversubscribe = options.job.policy.oversubscribe,
+                     .site_binds_cpus = xstrstr(slurm_conf.task_plugin, "affinity") != nullptr ||
+                                        xstrstr(slurm_conf.task_plugin, "cgroup") != nullptr});
   std::string failure;
   leader_ = pmi::JobLeader::Start(std::move(options), &failure);
   return leader_ != nullptr ? absl::OkStatus() : absl::InternalError(failure);
