@@ -1,0 +1,35 @@
+load("//tools/bazel:defs.bzl", "wireup_test_library")
+load("//tools/bazel:plugin.bzl", "slurm_plugin")
+
+package(default_visibility = ["//:drivers_users"])
+
+# Gives its users <alpscomm_sn.h> and <alpscomm_cn.h>, as the vendor's package would.
+wireup_test_library(
+    name = "alpscomm",
+    srcs = [
+        "alpscomm_standin.cc",
+        "calls.cc",
+    ],
+    hdrs = [
+        "alpscomm_cn.h",
+        "alpscomm_sn.h",
+        "alpscomm_standin.h",
+    ],
+    includes = ["."],
+    deps = [
+        "//common:file",
+        "//testing/standins/job",
+    ],
+)
+
+slurm_plugin(
+    testonly = True,
+    description = "Wireup Aries driver on a stand-in for alpscomm",
+    id = 102,
+    type = "switch/cray_aries",
+    deps = [
+        "//drivers/aries:registration",
+        "//drivers/aries/vendor:standin",
+        "//slurm_plugins/switch",
+    ],
+)
