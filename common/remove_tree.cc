@@ -25,7 +25,8 @@ constexpr uint64_t kBlockBytes = 512;
 // against the inode that the walk came from.
 class Remover {
  public:
-  explicit Remover(RemovedCounts* counts) : counts_(counts != nullptr ? counts : &uncounted_) {}
+  Remover(RemovedCounts* counts, bool count_bytes)
+      : counts_(counts != nullptr ? counts : &uncounted_), count_bytes_(count_bytes) {}
 
   // Removes the entry `only` of `top`, or all its entries if that is null.
   absl::Status Run(UniqueFd top, const char* only) {
@@ -74,11 +75,14 @@ class Remover {
     // A known directory is not looked at: it may be the mount point of a server that hangs.
     if (type != DT_DIR) {
       struct stat info = {};
-      if (fstatat(current_.get(), name, &info, AT_SYMLINK_NOFOLLOW) != 0) return NoteFailure(name);
+      if ((count_bytes_ || type == DT_UNKNOWN) &&
+          fstatat(current_.get(), name, &info, AT_SYMLINK_NOFOLLOW) != 0) {
+        return NoteFailure(name);
+      }
       if (!S_ISDIR(info.st_mode)) {
         if (unlinkat(current_.get(), name, 0) != 0) return NoteFailure(name);
         ++counts_->files;
-        if (info.st_nlink == 1) counts_->bytes += info.st_blocks * kBlockBytes;
+        if (count_bytes_ && info.st_nlink == 1) counts_->bytes += info.st_blocks * kBlockBytes;
         return;
       }
     }
@@ -138,6 +142,7 @@ class Remover {
 
   RemovedCounts uncounted_;
   RemovedCounts* counts_;
+  bool count_bytes_;
   UniqueFd current_;
   dev_t device_ = 0;
   std::vector<Level> levels_;
@@ -158,11 +163,13 @@ absl::Status RemoveTree(const std::string& path, RemovedCounts* counts) {
   UniqueFd parent(open(ParentDirectory(trimmed).c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
   if (!parent.valid() && errno == ENOENT) return absl::OkStatus();
   if (!parent.valid()) return ErrnoError("cannot remove ", path);
-  return WithContext(Remover(counts).Run(std::move(parent), name.c_str()), "cannot remove ", path);
+  Remover remover(counts, /*count_bytes=*/counts != nullptr);
+  return WithContext(remover.Run(std::move(parent), name.c_str()), "cannot remove ", path);
 }
 
 absl::Status EmptyDirectory(int directory_fd, RemovedCounts* counts) {
-  return Remover(counts).Run(UniqueFd(openat(directory_fd, ".", kOpenDirectory)), nullptr);
+  return Remover(counts, /*count_bytes=*/false)
+      .Run(UniqueFd(openat(directory_fd, ".", kOpenDirectory)), nullptr);
 }
 
 }  // namespace wireup

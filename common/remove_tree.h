@@ -24,6 +24,7 @@ struct RemovedCounts {
 absl::Status RemoveTree(const std::string& path, RemovedCounts* counts = nullptr);
 
 // The same for what is inside an open directory, which itself stays and may be a mount's root.
+// It is faster for not counting bytes: the caller can ask the file system.
 absl::Status EmptyDirectory(int directory_fd, RemovedCounts* counts = nullptr);
 
 }  // namespace wireup

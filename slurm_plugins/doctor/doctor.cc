@@ -122,7 +122,14 @@ class Examination {
     findings_.Check("settings", diagnosis.status());
     if (!diagnosis.ok()) return "";
     findings_.Ok(absl::StrCat("the ", diagnosis->backend, " backend will run"));
-    for (const auto& [subject, result] : diagnosis->checks) findings_.Check(subject, result);
+    for (const auto& [subject, result] : diagnosis->checks) {
+      // A driver says Unknown of what may or may not be a problem.
+      if (absl::IsUnknown(result) || (absl::IsPermissionDenied(result) && geteuid() != 0)) {
+        findings_.Note(absl::StrCat(subject, ": ", result.message()));
+      } else {
+        findings_.Check(subject, result);
+      }
+    }
     return diagnosis->backend;
   }
 

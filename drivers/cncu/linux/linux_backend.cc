@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sched.h>
+#include <sys/statfs.h>
 #include <unistd.h>
 
 #include <utility>
@@ -68,6 +69,9 @@ absl::Status EmptyNamespaces(int mount_fd, Reclaimed& reclaimed) {
   ASSIGN_OR_RETURN(const Inside inside, OpenInside(mount_fd));
   ASSIGN_OR_RETURN(reclaimed.processes,
                    KillProcessesInside(mount_fd, inside.ipc.get(), kKillPatience, Clock::Real()));
+  if (struct statfs memory = {}; fstatfs(inside.files.get(), &memory) == 0) {
+    reclaimed.files.bytes += (memory.f_blocks - memory.f_bfree) * memory.f_bsize;
+  }
   // What these leave, such as a mount point, goes with the namespace.
   EmptyDirectory(inside.files.get(), &reclaimed.files).IgnoreError();
   EmptyDirectory(inside.queues.get(), &reclaimed.queues).IgnoreError();

@@ -5,6 +5,7 @@ wireup_binary(
     srcs = ["cncu_bench.cc"],
     data = [
         "//slurm_plugins:job_container_cncu.so",
+        "//slurm_plugins:switch_cray_aries.so",
         "//testing/e2e/cncu:litter",
     ],
     tags = ["bench"],

@@ -1,6 +1,6 @@
 // The time that a container adds to a job: ours beside Slurm's job_container/tmpfs.
 //
-// Three clusters differ only in JobContainerType, and take turns at running a job. A job lasts from
+// Clusters that differ only in their plugins take turns at running a job. A job lasts from
 // the start of srun until its node has neither a slurmstepd nor the job's container. The time that
 // srun sleeps between the node being ready and its own next look is left out: it would hide the
 // making of the container.
@@ -24,11 +24,13 @@
 namespace wireup::cluster {
 namespace {
 
-constexpr int kRounds = 60;
+constexpr int kRounds = 40;
 constexpr char kMillion[] = "1000000";
 
 struct Contestant {
   std::string plugin;
+  // slurmstepd then loads the libraries that our plugins share, whichever is selected.
+  bool with_switch_plugin = false;
   std::unique_ptr<Cluster> cluster;
   std::vector<double> job_milliseconds;
 };
@@ -41,11 +43,13 @@ double Median(std::vector<double> values) {
 }
 
 absl::Status Start(Contestant& contestant) {
+  std::vector<std::string> plugins = {"slurm_plugins/job_container_cncu.so"};
+  if (contestant.with_switch_plugin) plugins.emplace_back("slurm_plugins/switch_cray_aries.so");
   ASSIGN_OR_RETURN(
       contestant.cluster,
       Cluster::Create(
           {.nodes = 1,
-           .plugins = {"slurm_plugins/job_container_cncu.so"},
+           .plugins = plugins,
            .programs = {"testing/e2e/cncu/litter"},
            .slurm_conf = {"PrologFlags=Contain", "JobContainerType=" + contestant.plugin},
            .files = {
@@ -111,7 +115,9 @@ absl::Status Run() {
   Contestant none = {"job_container/none"};
   Contestant tmpfs = {"job_container/tmpfs"};
   Contestant ours = {"job_container/cncu"};
-  std::vector<Contestant*> turns = {&none, &tmpfs, &ours};
+  Contestant installed_tmpfs = {.plugin = tmpfs.plugin, .with_switch_plugin = true};
+  Contestant installed_ours = {.plugin = ours.plugin, .with_switch_plugin = true};
+  std::vector<Contestant*> turns = {&none, &tmpfs, &ours, &installed_tmpfs, &installed_ours};
   for (Contestant* contestant : turns) RETURN_IF_ERROR(Start(*contestant));
   for (int round = 0; round < kRounds; ++round) {
     for (Contestant* contestant : turns) RETURN_IF_ERROR(TimeEmptyJob(*contestant));
@@ -126,15 +132,15 @@ absl::Status Run() {
   ASSIGN_OR_RETURN(const double save, TimeSaveOnDisk());
 
   const auto row = [](const char* name, double theirs, double our) {
-    std::cout << absl::StrFormat("%-36s %9.1f %9.1f %7.2f\n", name, theirs, our, our / theirs);
+    std::cout << absl::StrFormat("%-40s %8.1f %8.1f %6.2f\n", name, theirs, our, our / theirs);
   };
-  const double bare = Median(none.job_milliseconds);
-  std::cout << absl::StrFormat("%-36s %9s %9s %7s\n", "Milliseconds", "tmpfs", "cncu", "ratio");
-  row("srun true, until the node is clean", Median(tmpfs.job_milliseconds),
-      Median(ours.job_milliseconds));
-  row("  more than with no container", Median(tmpfs.job_milliseconds) - bare,
-      Median(ours.job_milliseconds) - bare);
+  std::cout << absl::StrFormat("%-40s %8s %8s %6s\n", "Milliseconds", "tmpfs", "cncu", "ratio");
+  row("an empty job", Median(tmpfs.job_milliseconds), Median(ours.job_milliseconds));
+  row("  with our switch plugin in PluginDir", Median(installed_tmpfs.job_milliseconds),
+      Median(installed_ours.job_milliseconds));
   row("removing a million files", tmpfs_removal, our_removal);
+  std::cout << absl::StrFormat("With no container, an empty job takes %.1f ms.\n",
+                               Median(none.job_milliseconds));
   std::cout << absl::StrFormat("With the spool on this machine's disk, cncu adds %.1f ms.\n", save);
   return absl::OkStatus();
 }

@@ -1,0 +1,16 @@
+load("//testing/cluster:defs.bzl", "wireup_e2e_test")
+
+wireup_e2e_test(
+    name = "together_test",
+    srcs = ["together_test.cc"],
+    data = [
+        "//slurm_plugins:job_container_cncu.so",
+        "//slurm_plugins:mpi_pmi2.so",
+        "//slurm_plugins:switch_cray_aries.so",
+        "//slurm_plugins:switch_federation.so",
+        "//slurm_plugins/wireupctl",
+        "//testing/e2e/cncu:litter",
+        "//testing/programs:mpi_hello",
+    ],
+    deps = ["//common:version"],
+)
