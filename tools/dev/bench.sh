@@ -1,10 +1,9 @@
 #!/bin/bash
-# ./dev bench [NAME]
+# ./dev bench [NAME [ARGUMENT]...]
 
 set -euo pipefail
 source "$(dirname "$0")/lib/build.sh"
 
-(($# <= 1)) || die "usage: ./dev bench [NAME]"
 set_up build test
 all=$(query "$(tagged bench //...)")
 mapfile -t benchmarks < <(grep --fixed-strings -- "${1-}" <<<"$all" | grep .)
@@ -14,6 +13,6 @@ build "${benchmarks[@]}"
 status=0
 for label in "${benchmarks[@]}"; do
   printf '\n== %s\n' "$label"
-  run_as_root "$label" || status=1
+  run_as_root "$label" "${@:2}" || status=1
 done
 exit "$status"

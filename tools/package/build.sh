@@ -4,7 +4,7 @@
 
 set -euo pipefail
 
-flags=(--strip=never)
+read -ra flags <<<"--strip=never ${WIREUP_BAZEL_FLAGS-}"
 for flag in ${CPPFLAGS-} ${CXXFLAGS-}; do
   case $flag in
     # Bazel's paths are relative already.

@@ -33,7 +33,7 @@ write_local_bazelrc() {
 $GENERATED
 common "--repo_env=WIREUP_SLURM_SOURCE=$SLURM_SOURCE"
 build "--disk_cache=$CACHE/bazel"
-build --action_env=WIREUP_SYSTEM=$(system_digest)
+build --action_env=WIREUP_SYSTEM=$(system_digest) ${WIREUP_BAZEL_FLAGS-}
 END
   rules_cc_override >>local.bazelrc
 }
@@ -85,9 +85,9 @@ label_path() {
   echo "${label/://}"
 }
 
-# Runs the built target $1 as root, among its data files. The rest are "NAME=value" settings.
+# Runs the built target $1 as root, among its data files. The rest are its arguments.
 run_as_root() {
   local program
   program=$(label_path "$1")
-  as_root env --chdir="$BIN/$program.runfiles/wireup" "${@:2}" "./$program"
+  as_root env --chdir="$BIN/$program.runfiles/wireup" "CI=${CI-}" "./$program" "${@:2}"
 }

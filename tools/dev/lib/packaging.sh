@@ -26,5 +26,6 @@ offline() {
   local user=()
   ((EUID == 0)) || user=(--map-current-user)
   unshare "${user[@]}" --net env --ignore-environment PATH=/usr/bin:/bin LC_ALL=C.UTF-8 TZ=UTC \
-    "HOME=$WORK" "USER=$(id -un)" "WIREUP_SLURM_SOURCE=$WIREUP_SLURM_SOURCE" "$@"
+    "HOME=$WORK" "USER=$(id -un)" "WIREUP_SLURM_SOURCE=$WIREUP_SLURM_SOURCE" \
+    "WIREUP_BAZEL_FLAGS=${WIREUP_BAZEL_FLAGS-}" "$@"
 }

@@ -29,8 +29,7 @@ run_test_with_sudo() {
   local label=$1 scratch status=0
   scratch=$(mktemp -d)
   say "running $label as root"
-  quietly run_as_root "$label" "CI=${CI-}" "TEST_TMPDIR=$scratch" \
-    "XML_OUTPUT_FILE=$scratch/test.xml" || status=$?
+  quietly run_as_root "$label" "--gtest_output=xml:$scratch/test.xml" || status=$?
   count_cases "$label" "$scratch/test.xml"
   as_root rm -rf "$scratch"
   return "$status"
