@@ -11,6 +11,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
 #include "testing/cluster/cluster.h"
 #include "testing/status_matchers.h"
 
@@ -228,6 +229,19 @@ TEST_F(CncuTest, AJobOutlivesItsKilledExternStepAndIsStillCleanedUp) {
   EXPECT_EQ(SeenByAStepOf(job), kEverything);
   LetEnd(job);
   ExpectCleanedUp(job);
+}
+
+TEST_F(CncuTest, AnAllocationWithNoStepAtAllKeepsItsContainer) {
+  const std::string id(absl::StripAsciiWhitespace(
+      Output("salloc -Q --no-shell -w " + node().name() + " && squeue -h -o %i")));
+  const Job job = {.id = id, .node = &node()};
+  Output("srun --jobid=" + id + " litter drop 8");
+  KillSlurmstepd(job, "extern");
+  // Time for slurmd to ask slurmctld about the job.
+  absl::SleepFor(absl::Seconds(3));
+  EXPECT_EQ(SeenByAStepOf(job), kEverything);
+  Output("scancel " + id);
+  EXPECT_TRUE(Logs(node(), "job " + id + kReclaimed));
 }
 
 TEST_F(CncuTest, KillsTheTasksThatAKilledSlurmstepdLeft) {

@@ -1,4 +1,5 @@
 load("//testing/cluster:defs.bzl", "wireup_e2e_test")
+load("//tools/bazel:defs.bzl", "wireup_test")
 
 wireup_e2e_test(
     name = "together_test",
@@ -13,4 +14,18 @@ wireup_e2e_test(
         "//testing/programs:mpi_hello",
     ],
     deps = ["//common:version"],
+)
+
+wireup_test(
+    name = "vendor_test",
+    srcs = ["vendor_test.cc"],
+    deps = [
+        "//drivers/aries",
+        "//drivers/aries/vendor:standin",
+        "//drivers/cncu",
+        "//drivers/cncu:standin_vendor_backend",
+        "//testing:temp_directory",
+        "//testing/standins/alpscomm",
+        "//testing/standins/job",
+    ],
 )
