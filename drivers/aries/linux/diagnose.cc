@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include "absl/strings/match.h"
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "common/file.h"
 #include "common/status.h"
@@ -32,16 +31,6 @@ absl::Status TryNetwork(const Options& options) {
                                  options.tunnel_port, {{.first = 22, .last = 22}}));
     return LimitNetwork(job.get(), options.link_megabits);
   });
-}
-
-absl::Status CheckPrivilegedPorts() {
-  ASSIGN_OR_RETURN(const std::string text, net::ReadSysctl("ipv4/ip_unprivileged_port_start"));
-  if (int first = 0; absl::SimpleAtoi(text, &first) && first >= kFirstUserPort) {
-    return absl::OkStatus();
-  }
-  return absl::FailedPreconditionError(
-      absl::StrCat("users may bind ports from ", text, ", and so write to a job's tunnel; run: ",
-                   "sysctl -w net.ipv4.ip_unprivileged_port_start=", kFirstUserPort));
 }
 
 absl::Status CheckFirewall() {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/strings/numbers.h"
 #include "absl/strings/substitute.h"
 #include "common/status.h"
 #include "drivers/aries/linux/job_network.h"
@@ -56,7 +57,18 @@ absl::StatusOr<std::vector<std::string>> InterfacesToBorrow() {
   return names;
 }
 
+absl::Status CheckPrivilegedPorts() {
+  ASSIGN_OR_RETURN(const std::string text, net::ReadSysctl("ipv4/ip_unprivileged_port_start"));
+  if (int first = 0; absl::SimpleAtoi(text, &first) && first >= kFirstUserPort) {
+    return absl::OkStatus();
+  }
+  return absl::FailedPreconditionError(
+      absl::StrCat("users may bind ports from ", text, ", and so write to a job's tunnel; run: ",
+                   "sysctl -w net.ipv4.ip_unprivileged_port_start=", kFirstUserPort));
+}
+
 absl::Status OpenGateway(uint16_t tunnel_port, const std::vector<std::string>& borrowed) {
+  RETURN_IF_ERROR(CheckPrivilegedPorts());
   ASSIGN_OR_RETURN(const std::vector<std::string> tables, net::ListNftablesTables("ip"));
   std::string script;
   if (std::ranges::count(tables, kTable) == 0) {

@@ -16,6 +16,9 @@ namespace wireup::aries {
 // The interfaces on which replies could arrive, but that do not forward.
 absl::StatusOr<std::vector<std::string>> InterfacesToBorrow();
 
+// Fails if users may bind low ports, on which the guard relies.
+absl::Status CheckPrivilegedPorts();
+
 // Makes the `borrowed` interfaces forward, to the jobs only. Adds to what earlier calls did.
 absl::Status OpenGateway(uint16_t tunnel_port, const std::vector<std::string>& borrowed);
 
