@@ -51,12 +51,16 @@ function print_comment(text,    words, count, i, line) {
   print line
 }
 
-function print_example_setting(cells,    literal, i) {
+function plain(text) {
+  gsub(/`|\*\*/, "", text)
+  return text
+}
+
+function print_example_setting(cells,    literal) {
   literal = cells[2] ~ /^`[^`]*`$/
-  for (i = 1; i <= 3; i++) gsub(/`|\*\*/, "", cells[i])
   print ""
-  print_comment(sentence(cells[3]) (literal ? "" : " " sentence("Default: " cells[2])))
-  print "#" cells[1] "=" (literal ? cells[2] : "")
+  print_comment(plain(sentence(cells[3]) (literal ? "" : " " sentence("Default: " cells[2]))))
+  print plain("#" cells[1] "=" (literal ? cells[2] : ""))
 }
 
 function expand(directive, file, heading,    line, wanted, code, row, cells, count, found) {
