@@ -24,6 +24,7 @@ constexpr size_t kMaxQueuedBytes = size_t{1} << 30;
 
 void FillDefaults(LeaderOptions& options) {
   if (!options.on_failure) options.on_failure = [] {};
+  if (!options.launch_failure) options.launch_failure = [](int) { return ""; };
   if (!options.report) {
     options.report = [](const std::string& line, bool is_error) {
       Log(is_error ? LogLevel::kError : LogLevel::kInfo, line);
@@ -41,7 +42,6 @@ absl::StatusOr<proto::Job> Adopt(proto::Job adopted, const proto::Job& launched)
   adopted.set_node_count(launched.node_count());
   adopted.set_pmi1_mapping(launched.pmi1_mapping());
   adopted.set_pmi2_mapping(launched.pmi2_mapping());
-  *adopted.mutable_attributes() = launched.attributes();
   return adopted;
 }
 
@@ -165,6 +165,7 @@ class ThreadedLeader final : public JobLeader, private LeaderHost, private Links
     if (!message.empty()) options_.report(EscapeControlCharacters(message), /*is_error=*/true);
     options_.on_failure();
   }
+  std::string LaunchFailure(int rank) override { return options_.launch_failure(rank); }
   absl::StatusOr<LinkId> Launch(const proto::Spawn& spawn,
                                 const std::vector<std::string>& nodes) override {
     if (!options_.spawn) return absl::UnimplementedError("this launcher cannot spawn");

@@ -93,7 +93,8 @@ class ThreadedAgent final : public NodeAgent, private AgentHost, private Links::
         store_(std::move(store)),
         loop_(std::move(loop)),
         listener_(std::move(listener.fd)),
-        agent_(invitation.job(), {options_.name, options_.tasks, listener.port}, *store_, *this),
+        agent_(invitation.job(),
+               {options_.name, options_.tasks, listener.port, options_.attributes}, *store_, *this),
         // A fence that fills the store is the most that an honest peer leaves unread.
         links_(*loop_, *this, options_.link_timeout_seconds,
                store_->capacity() + 2 * kMaxMessageBytes),

@@ -1,4 +1,4 @@
-load("//tools/bazel:defs.bzl", "wireup_library", "wireup_proto")
+load("//tools/bazel:defs.bzl", "wireup_fuzzer", "wireup_library", "wireup_proto")
 
 package(default_visibility = ["//pmi2:__subpackages__"])
 
@@ -70,4 +70,10 @@ wireup_library(
         "//common:hostlist",
         "//pmi2/wire:process_mapping",
     ],
+)
+
+wireup_fuzzer(
+    name = "messages_fuzzer",
+    srcs = ["messages_fuzzer.cc"],
+    deps = [":leader"],
 )

@@ -191,8 +191,8 @@ void TaskServer::GetJobAttribute(Call& call) {
   if (key == kMappingKey) return AddValue(Mapping(Protocol::kPmi2), call.reply);
   if (key == "universeSize") return AddValue(absl::StrCat(job_.universe_size()), call.reply);
   if (key == "PMI_netinfo_of_task") return AddValue(port_.DescribeInterfaces(), call.reply);
-  for (const proto::Pair& attribute : job_.attributes()) {
-    if (attribute.key() == key) return AddValue(attribute.value(), call.reply);
+  for (const auto& [name, value] : node_.attributes) {
+    if (name == key && value.size() <= kMaxValueBytes) return AddValue(value, call.reply);
   }
   AddValue(std::nullopt, call.reply);
 }

@@ -76,11 +76,16 @@ void Leader::OnLauncherExit(LinkId link, int exit_status) {
 
 void Leader::OnTick() {
   family_.OnTick();
+  if (awaits_nodes()) CheckLaunches();
   for (Relayed& read : std::exchange(unasked_, {})) {
     ++read.ticks;
     AskAnAnchor(std::move(read));
   }
   if (stall_ && ++stall_->ticks > kRollCallTicks) ReportStall(*std::exchange(stall_, std::nullopt));
+}
+
+bool Leader::wants_ticks() const {
+  return stall_ || !unasked_.empty() || family_.wants_ticks() || awaits_nodes();
 }
 
 void Leader::Fail(absl::string_view message, int exit_status) {
@@ -165,6 +170,26 @@ void Leader::OnDeparture(LinkId from, const proto::Departure& departure) {
       (spawner_ != kNoLink || family_.has_spawned_jobs())) {
     Fail(departure.description(), static_cast<int>(departure.exit_status()));
   }
+}
+
+void Leader::CheckLaunches() {
+  for (size_t node = 0; node < roster_.nodes().size(); ++node) {
+    if (roster_.has_joined(node)) continue;
+    const std::string cause = host_.LaunchFailure(roster_.nodes()[node].ranks.front());
+    if (cause.empty()) continue;
+    proto::Departure departure;
+    departure.set_description(absl::StrCat(roster_.nodes()[node].name, " ", cause));
+    departure.set_exit_status(1);
+    departure.set_abrupt(true);
+    return OnDeparture(kNoLink, departure);
+  }
+}
+
+// Once the first fence is known to be hopeless, no other node matters.
+bool Leader::awaits_nodes() const {
+  const std::optional<proto::Departure>& first = departures_.earliest();
+  return !roster_.all_joined() && !ended_ &&
+         !(first && first->rounds_completed() == 0 && departures_.abrupt());
 }
 
 void Leader::OnFailure(const proto::Failure& failure) {

@@ -40,7 +40,7 @@ class Leader {
   void OnLauncherExit(LinkId link, int exit_status);
 
   void OnTick();
-  bool wants_ticks() const { return stall_ || !unasked_.empty() || family_.wants_ticks(); }
+  bool wants_ticks() const;
 
   // Ends the job, and with it the whole family.
   void Fail(absl::string_view message, int exit_status);
@@ -75,6 +75,8 @@ class Leader {
   void OnLeaderMessage(LinkId link, const proto::Message& message);
   void OnJoin(LinkId link, const proto::Join& join);
   void OnDeparture(LinkId from, const proto::Departure& departure);
+  void CheckLaunches();
+  bool awaits_nodes() const;
   void OnFailure(const proto::Failure& failure);
   void OnQuestion(LinkId from, const proto::Question& question);
   void OnAnswer(const proto::Answer& answer);

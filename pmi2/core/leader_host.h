@@ -17,6 +17,9 @@ class LeaderHost : public Network {
   // The job has failed; called once at most. `message` is empty if another leader shows it.
   virtual void EndJob(absl::string_view message, int exit_status) = 0;
 
+  // Why the launcher has given up on a rank whose node never joined, or empty.
+  virtual std::string LaunchFailure(int rank) = 0;
+
   // Starts a launcher whose rank r is to run on `nodes[r]`, and returns the link to its leader.
   // The host reports the launcher's exit, after the link's last message.
   virtual absl::StatusOr<LinkId> Launch(const proto::Spawn& spawn,

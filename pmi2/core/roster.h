@@ -27,6 +27,7 @@ class Roster {
   const std::vector<int>& node_of_rank() const { return node_of_rank_; }
   size_t size() const { return node_of_rank_.size(); }
   bool has_joined(size_t node) const { return joined_[node]; }
+  bool all_joined() const { return places_.size() == nodes_.size(); }
 
   // "rank 3 on n1" or "ranks 3-5,9 on n[1-2]", cut short if long. All must be of this job.
   std::string Describe(std::vector<uint32_t> ranks) const;

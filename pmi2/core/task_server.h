@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -35,6 +36,7 @@ struct NodeFacts {
   std::string name;
   std::vector<TaskPlace> tasks;
   uint16_t port = 0;  // On which the agent's children can reach it.
+  std::map<std::string, std::string> attributes;
 };
 
 struct TaskExit {

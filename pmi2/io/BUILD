@@ -1,4 +1,4 @@
-load("//tools/bazel:defs.bzl", "wireup_library")
+load("//tools/bazel:defs.bzl", "wireup_fuzzer", "wireup_library", "wireup_test")
 
 package(default_visibility = ["//pmi2:__subpackages__"])
 
@@ -34,4 +34,20 @@ wireup_library(
     srcs = ["invitation.cc"],
     hdrs = ["invitation.h"],
     deps = ["//pmi2/core:agent"],
+)
+
+wireup_fuzzer(
+    name = "invitation_fuzzer",
+    srcs = ["invitation_fuzzer.cc"],
+    deps = [":invitation"],
+)
+
+wireup_test(
+    name = "links_test",
+    srcs = ["links_test.cc"],
+    tags = ["threaded"],
+    deps = [
+        ":invitation",
+        ":io",
+    ],
 )

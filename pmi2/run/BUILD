@@ -1,4 +1,4 @@
-load("//tools/bazel:defs.bzl", "wireup_binary", "wireup_library")
+load("//tools/bazel:defs.bzl", "wireup_binary", "wireup_fuzzer", "wireup_library")
 
 package(default_visibility = ["//pmi2:__subpackages__"])
 
@@ -30,4 +30,10 @@ wireup_binary(
         "//pmi2",
         "//pmi2/launch",
     ],
+)
+
+wireup_fuzzer(
+    name = "command_line_fuzzer",
+    srcs = ["command_line_fuzzer.cc"],
+    deps = [":command_line"],
 )

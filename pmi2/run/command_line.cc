@@ -21,6 +21,7 @@ For one program:
 For the whole job:
   -genv NAME VALUE   set a variable, in spawned jobs too
   -usize N           the universe size; a spawn beyond it fails
+  -timeout SECONDS   end the job after this long, with status 124
   -l                 start each line of output with [RANK]
   --help, --version
 
@@ -37,12 +38,12 @@ absl::StatusOr<std::string> TakeValue(absl::string_view option, Words& words) {
   return std::exchange(words, words.subspan(1)).front();
 }
 
-absl::StatusOr<int> TakeCount(absl::string_view option, Words& words) {
+absl::StatusOr<int> TakeCount(absl::string_view option, Words& words, int max = kMaxRanks) {
   ASSIGN_OR_RETURN(const std::string text, TakeValue(option, words));
   int count = 0;
-  if (absl::SimpleAtoi(text, &count) && count >= 1 && count <= kMaxRanks) return count;
+  if (absl::SimpleAtoi(text, &count) && count >= 1 && count <= max) return count;
   return absl::InvalidArgumentError(
-      absl::StrCat(option, " needs a number from 1 to ", kMaxRanks, ", not \"", text, "\""));
+      absl::StrCat(option, " needs a number from 1 to ", max, ", not \"", text, "\""));
 }
 
 absl::Status TakeVariable(absl::string_view option, Words& words, Variables& variables) {
@@ -71,6 +72,8 @@ absl::Status TakeOption(absl::string_view option, Words& words, CommandLine& lin
     return TakeVariable(option, words, name == "env" ? program.environment : line.environment);
   } else if (name == "usize") {
     ASSIGN_OR_RETURN(line.universe_size, TakeCount(option, words));
+  } else if (name == "timeout") {
+    ASSIGN_OR_RETURN(line.timeout_seconds, TakeCount(option, words, INT32_MAX));
   } else if (name == "l" || name == "prepend-rank") {
     line.label = true;
   } else if (name == "h" || name == "help") {

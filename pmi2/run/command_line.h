@@ -27,6 +27,7 @@ struct CommandLine {
   std::vector<Program> programs;  // At least one, unless one of the above is set.
   Variables environment;
   std::optional<int> universe_size;
+  std::optional<int> timeout_seconds;
   bool label = false;
 };
 

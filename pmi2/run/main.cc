@@ -59,8 +59,10 @@ int Run(const CommandLine& line) {
 }
 
 int Main(std::vector<std::string> words) {
-  if (const char* size = std::getenv("MPIEXEC_UNIVERSE_SIZE"); size != nullptr && *size != '\0') {
-    words.insert(words.begin(), {"-usize", size});
+  for (const auto& [variable, option] :
+       {std::pair("MPIEXEC_UNIVERSE_SIZE", "-usize"), std::pair("MPIEXEC_TIMEOUT", "-timeout")}) {
+    const char* value = std::getenv(variable);
+    if (value != nullptr && *value != '\0') words.insert(words.begin(), {option, value});
   }
   const absl::StatusOr<CommandLine> line = ParseCommandLine(words);
   if (!line.ok()) {

@@ -32,6 +32,7 @@ using pmi::JobLeader;
 using pmi::NodeAgent;
 
 constexpr int kStillRunning = -1;
+constexpr int kTimeoutStatus = 124;
 
 std::string HostName() {
   utsname names = {};
@@ -74,6 +75,7 @@ class Supervisor {
     SetVariables(line_.environment);
     RETURN_IF_ERROR(Prepare());
     RETURN_IF_ERROR(StartPmi());
+    if (line_.timeout_seconds) alarm(*line_.timeout_seconds);
     std::vector<OutputStream> streams;
     for (const pmi::TaskPlace& place : places_) RETURN_IF_ERROR(StartRank(place, streams));
     output_ = InBackground([this, streams = std::move(streams)]() mutable {
@@ -226,6 +228,11 @@ class Supervisor {
     const int signal = sigwaitinfo(&awaited, &info);
     if (signal < 0) return;
     if (signal == SIGCHLD) return Reap();
+    if (signal == SIGALRM && info.si_code == SI_KERNEL) {
+      if (only_output_left_) return;
+      Say(absl::StrCat("the job has run for its ", line_.timeout_seconds.value_or(0), " s"));
+      return leader_->Cancel(kTimeoutStatus);
+    }
     if (signal == kOrphanedSignal || (AsksToEnd(signal) && only_output_left_)) {
       KillDescendants();
       _exit(128 + signal);

@@ -49,7 +49,6 @@ void Play(uint8_t choices, absl::string_view script) {
   Simulation job({.job = {.id = "1.0",
                           .nodes = {{"n0", {0, 3}}, {"n1", {1, 4}}, {"n2", {2}}},
                           .slots = {{"n0", 3}, {"n1", 2}, {"n2", 2}},
-                          .attributes = {{"mpi_reserved_ports", "1-2"}},
                           .policy = {.tree_width = 2,
                                      .fence_warning_seconds = 1,
                                      .fence_timeout_seconds = choices & 2,

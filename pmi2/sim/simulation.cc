@@ -83,6 +83,9 @@ class Simulation::Launcher final : public Driver, private LeaderHost {
   void EndJob(absl::string_view message, int exit_status) override {
     simulation_.failure_ = {std::string(message), exit_status};
   }
+  std::string LaunchFailure(int rank) override {
+    return simulation_.HasEnded(rank) ? "(lost) failed to launch" : "";
+  }
   absl::StatusOr<LinkId> Launch(const proto::Spawn& /*spawn*/,
                                 const std::vector<std::string>& /*nodes*/) override {
     return absl::UnimplementedError("the simulation has one job");

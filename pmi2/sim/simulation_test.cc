@@ -40,12 +40,8 @@ class RandomJob {
   // Runs the job with `mishap` at a random moment of it.
   void RunWith(std::function<void()> mishap) {
     simulation().fabric().After(last_start_ + Time(Pick(60'000)), std::move(mishap));
+    // Well before a fence would be reported as slow.
     ASSERT_TRUE(simulation().fabric().Run(20s)) << "the job does not come to rest";
-    // Only a node that is lost before it makes any contact takes a timeout to notice.
-    if (const auto& failure = simulation().failure();
-        failure && failure->message.starts_with("fence")) {
-      EXPECT_THAT(failure->message, HasSubstr("(not started)"));
-    }
     EXPECT_THAT(program_.faults(), IsEmpty());
     for (int rank = 0; rank < ranks(); ++rank) EXPECT_TRUE(simulation().HasEnded(rank)) << rank;
     for (int node = 0; node < nodes(); ++node) EXPECT_TRUE(simulation().HasLeft(node)) << node;
@@ -66,8 +62,7 @@ class RandomJob {
 
  private:
   Simulation::Options MakeOptions(int seed) {
-    JobSpec job =
-        BlockJob(1 + Pick(24), 1, {.tree_width = 2 + Pick(4), .fence_timeout_seconds = 10});
+    JobSpec job = BlockJob(1 + Pick(24), 1, {.tree_width = 2 + Pick(4)});
     ranks_ = static_cast<int>(job.nodes.size());
     for (int extra = Pick(2 * ranks_); extra > 0; --extra) {
       job.nodes[Pick(static_cast<int>(job.nodes.size()))].ranks.push_back(ranks_++);

@@ -1,5 +1,5 @@
 load("@slurm//:release.bzl", "SLURM_RELEASE")
-load("//tools/bazel:defs.bzl", "wireup_library")
+load("//tools/bazel:defs.bzl", "wireup_fuzzer", "wireup_library", "wireup_test")
 
 package(default_visibility = ["//:slurm_plugins_users"])
 
@@ -50,4 +50,19 @@ wireup_library(
         "//slurm_plugins/support:plugin",
     ],
     alwayslink = True,
+)
+
+wireup_fuzzer(
+    name = "slurm_text_fuzzer",
+    srcs = ["slurm_text_fuzzer.cc"],
+    deps = [":slurm_text"],
+)
+
+wireup_test(
+    name = "inputs_test",
+    srcs = ["inputs_test.cc"],
+    deps = [
+        ":settings",
+        ":slurm_text",
+    ],
 )

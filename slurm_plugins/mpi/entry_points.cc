@@ -14,7 +14,7 @@ using wireup::slurm::EntryPoint;
 using wireup::slurm::MpiStepInfo;
 using wireup::slurm::MpiTaskInfo;
 using wireup::slurm::NodeSide;
-using wireup::slurm::SrunSide;
+using wireup::slurm::SrunComponent;
 
 // A slurmstepd runs one step. A plain pointer, so that no exit handler waits for a thread.
 NodeSide* node_side = nullptr;
@@ -31,9 +31,9 @@ int fini() {
 }
 
 void* mpi_p_client_prelaunch(const MpiStepInfo* step, char*** env) {
-  SrunSide* state = nullptr;
+  SrunComponent* state = nullptr;
   EntryPoint([&]() -> absl::Status {
-    ASSIGN_OR_RETURN(state, SrunSide::Enter(*step, env));
+    ASSIGN_OR_RETURN(state, wireup::slurm::StartComponent(*step, env));
     return absl::OkStatus();
   });
   return state;
@@ -42,7 +42,7 @@ void* mpi_p_client_prelaunch(const MpiStepInfo* step, char*** env) {
 int mpi_p_client_fini(void* state) {
   int exit_status = 0;
   EntryPoint([&] {
-    if (state != nullptr) exit_status = SrunSide::Leave(static_cast<SrunSide*>(state));
+    if (state != nullptr) exit_status = FinishComponent(*static_cast<SrunComponent*>(state));
     return absl::OkStatus();
   });
   return exit_status;

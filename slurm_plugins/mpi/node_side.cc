@@ -71,6 +71,9 @@ class Served final : public NodeSide {
                                 .ports = settings.node_ports,
                                 .link_timeout_seconds = settings.link_timeout_seconds,
                                 .store_bytes = settings.store_bytes};
+    if (const std::optional<std::string> ports = GetEnv(step.env, "SLURM_STEP_RESV_PORTS")) {
+      options.attributes["mpi_reserved_ports"] = *ports;
+    }
     options.resolve = [&step](const std::string& node) { return AddressOfNode(step, node); };
     // Slurm's threads write these two under no lock.
     options.wait_status = [&step](int task) {
@@ -124,7 +127,7 @@ class Refused final : public NodeSide {
     LogInfo(cause_.message());
   }
 
-  // Ranks on other nodes would wait for ours.
+  // Ranks on other nodes would wait for ours, and Slurm's own srun would let them.
   ~Refused() override { KillStep(step_id_); }
 
   absl::Status EnterTask(const MpiTaskInfo& task, char*** /*env*/) override {

@@ -66,7 +66,6 @@ decltype(pmi::LeaderOptions::spawn) SpawnWithSrun(const SpawnOptions& options) {
                               : absl::StrCat("--cpus-per-task=", options.cpus_per_task),
         "--distribution=arbitrary",
         "--nodelist=/dev/stdin",
-        "--cpu-bind=none",
         "--input=none",
     };
     // It would bind the new tasks to the very CPUs of the old.

@@ -1,6 +1,10 @@
 #include "slurm_plugins/mpi/srun_side.h"
 
+#include <condition_variable>
 #include <cstdlib>
+#include <deque>
+#include <mutex>
+#include <thread>
 
 #include "absl/strings/numbers.h"
 #include "common/hostlist.h"
@@ -11,6 +15,7 @@
 #include "slurm_plugins/mpi/slurm_text.h"
 #include "slurm_plugins/mpi/spawn_command.h"
 #include "slurm_plugins/support/plugin.h"
+#include "wireup/job_leader.h"
 
 namespace wireup::slurm {
 namespace {
@@ -21,8 +26,8 @@ constexpr std::chrono::seconds kKillDelay(1);
 // srun takes 0 for "no opinion"; this is what makes it exit with 0.
 constexpr int kForcedSuccess = 256;
 
-std::mutex shared_mutex;
-SrunSide* shared_side = nullptr;  // Of the heterogeneous step; guarded by shared_mutex.
+constexpr char kLaunchFailure[] =
+    "did not start Wireup's plugin (if Slurm's own is loaded there, see `wireupctl doctor`)";
 
 absl::string_view Variable(const char* name) { return absl::NullSafeStringView(std::getenv(name)); }
 
@@ -35,6 +40,11 @@ uint32_t JobId(const MpiStepInfo& step) {
 int CpusPerTask() {
   int cpus = 0;
   return absl::SimpleAtoi(Variable("SLURM_CPUS_PER_TASK"), &cpus) && cpus > 0 ? cpus : 1;
+}
+
+bool SiteBindsCpus() {
+  return xstrstr(slurm_conf.task_plugin, "affinity") != nullptr ||
+         xstrstr(slurm_conf.task_plugin, "cgroup") != nullptr;
 }
 
 absl::StatusOr<pmi::JobSpec> DescribeStep(const MpiStepInfo& step, const pmi::JobPolicy& policy) {
@@ -52,86 +62,148 @@ absl::StatusOr<pmi::JobSpec> DescribeStep(const MpiStepInfo& step, const pmi::Jo
   }
   job.slots = pmi::AllocationSlots(Variable("SLURM_JOB_NODELIST"),
                                    Variable("SLURM_JOB_CPUS_PER_NODE"), CpusPerTask());
-  if (const absl::string_view ports = Variable("SLURM_STEP_RESV_PORTS"); !ports.empty()) {
-    job.attributes["mpi_reserved_ports"] = std::string(ports);
-  }
   RETURN_IF_ERROR(pmi::ReadPolicy(std::getenv, job.policy));
   return job;
 }
 
+// Slurm hands us one member of the record in which srun follows the step's tasks. When a node fails
+// to launch, that record is the only sign of it: srun lets the other nodes run on.
+step_launch_state& LaunchOf(const MpiStepInfo& step) {
+  auto* member = reinterpret_cast<char*>(const_cast<MpiStepInfo*>(&step));
+  return *reinterpret_cast<step_launch_state*>(member - kMpiStepInfoOffset);
+}
+
+bool HasGivenUpOn(step_launch_state& launch, int task) {
+  // srun holds this lock while it waits for us to finish.
+  if (pthread_mutex_trylock(&launch.lock) != 0) return false;
+  const bool exited = bit_test(launch.tasks_exited, task) != 0;
+  pthread_mutex_unlock(&launch.lock);
+  return exited;
+}
+
 }  // namespace
 
-absl::StatusOr<SrunSide*> SrunSide::Enter(const MpiStepInfo& step, char*** env) {
-  const std::lock_guard shared_lock(shared_mutex);
-  SrunSide* side = IsHeterogeneous(step) ? shared_side : nullptr;
-  if (side == nullptr) {
-    auto fresh = std::make_unique<SrunSide>();
-    RETURN_IF_ERROR(fresh->Start(step));
-    side = fresh.release();
-    if (IsHeterogeneous(step)) shared_side = side;
+struct SrunComponent {
+  class Step* step;
+  slurm_step_id_t id;
+  int first_rank;
+  int ranks;
+  step_launch_state* launch;  // Null once its tasks have ended.
+};
+
+// The leader of one step, and its components. Thread-safe.
+class Step {
+ public:
+  absl::Status Start(const MpiStepInfo& info) {
+    ASSIGN_OR_RETURN(const pmi::PmiSettings settings,
+                     pmi::LoadPmiSettings(ConfigurationPath(kSettingsFileName)));
+    pmi::LeaderOptions options = {.link_timeout_seconds = settings.link_timeout_seconds};
+    ASSIGN_OR_RETURN(options.job, DescribeStep(info, settings.policy));
+    if (const uint16_t* ports = slurm_get_srun_port_range()) options.ports = {ports[0], ports[1]};
+    options.report = [](const std::string& line, bool is_error) {
+      Log(is_error ? LogLevel::kError : LogLevel::kInfo, line);
+    };
+    options.on_failure = [this] { KillSoon(); };
+    options.launch_failure = [this](int rank) { return HasEnded(rank) ? kLaunchFailure : ""; };
+    options.spawn = SpawnWithSrun({.job_id = JobId(info),
+                                   .cpus_per_task = CpusPerTask(),
+                                   .oversubscribe = options.job.policy.oversubscribe,
+                                   .site_binds_cpus = SiteBindsCpus()});
+    std::string failure;
+    leader_ = pmi::JobLeader::Start(std::move(options), &failure);
+    return leader_ != nullptr ? absl::OkStatus() : absl::InternalError(failure);
   }
-  ++side->components_;
-  SetEnv(env, kInvitationVariable, side->leader_->invitation());
-  const std::lock_guard lock(side->mutex_);
-  side->steps_.push_back(step.step_id);
-  return side;
-}
 
-int SrunSide::Leave(SrunSide* side) {
-  {
-    const std::lock_guard shared_lock(shared_mutex);
-    if (--side->components_ > 0) return 0;
-    if (side == shared_side) shared_side = nullptr;
-  }
-  return std::unique_ptr<SrunSide>(side)->Finish();
-}
+  const std::string& invitation() const { return leader_->invitation(); }
 
-absl::Status SrunSide::Start(const MpiStepInfo& step) {
-  ASSIGN_OR_RETURN(const pmi::PmiSettings settings,
-                   pmi::LoadPmiSettings(ConfigurationPath(kSettingsFileName)));
-  pmi::LeaderOptions options = {.link_timeout_seconds = settings.link_timeout_seconds};
-  ASSIGN_OR_RETURN(options.job, DescribeStep(step, settings.policy));
-  if (const uint16_t* ports = slurm_get_srun_port_range()) options.ports = {ports[0], ports[1]};
-  options.report = [](const std::string& line, bool is_error) {
-    Log(is_error ? LogLevel::kError : LogLevel::kInfo, line);
-  };
-  options.on_failure = [this] { KillStepsSoon(); };
-  options.spawn =
-      SpawnWithSrun({.job_id = JobId(step),
-                     .cpus_per_task = CpusPerTask(),
-                     .oversubscribe = options.job.policy.oversubscribe,
-                     .site_binds_cpus = xstrstr(slurm_conf.task_plugin, "affinity") != nullptr ||
-                                        xstrstr(slurm_conf.task_plugin, "cgroup") != nullptr});
-  std::string failure;
-  leader_ = pmi::JobLeader::Start(std::move(options), &failure);
-  return leader_ != nullptr ? absl::OkStatus() : absl::InternalError(failure);
-}
-
-void SrunSide::KillStepsSoon() {
-  if (killer_.joinable()) return;
-  killer_ = std::thread([this] {
-    std::unique_lock lock(mutex_);
-    if (on_tasks_ended_.wait_for(lock, kKillDelay, [this] { return tasks_ended_; })) return;
-    for (const slurm_step_id_t& step : steps_) KillStep(step);
-  });
-}
-
-int SrunSide::Finish() {
-  {
+  SrunComponent& Add(const MpiStepInfo& info) {
     const std::lock_guard lock(mutex_);
-    tasks_ended_ = true;
+    const int first_rank = IsHeterogeneous(info) ? static_cast<int>(info.het_job_task_offset) : 0;
+    step_launch_state& launch = LaunchOf(info);
+    ++running_;
+    return components_.emplace_back(this, info.step_id, first_rank, launch.tasks_requested,
+                                    &launch);
   }
-  on_tasks_ended_.notify_all();
-  const pmi::JobLeader::Outcome outcome = leader_->Finish();
-  if (killer_.joinable()) killer_.join();
-  if (outcome.failure_status) {
-    return *outcome.failure_status == 0 ? kForcedSuccess : *outcome.failure_status;
+
+  // Whether it was the last.
+  bool Remove(SrunComponent& component) {
+    const std::lock_guard lock(mutex_);
+    component.launch = nullptr;
+    on_removal_.notify_all();
+    return --running_ == 0;
   }
-  if (!outcome.absent_nodes.empty()) {
-    LogError("Wireup's plugin did not start on ", RangedHostlist(outcome.absent_nodes),
-             ". If Slurm's own mpi/pmi2 is loaded there, `wireupctl doctor` on the node says why");
+
+  int Finish() {
+    const pmi::JobLeader::Outcome outcome = leader_->Finish();
+    if (killer_.joinable()) killer_.join();
+    if (outcome.failure_status) {
+      return *outcome.failure_status == 0 ? kForcedSuccess : *outcome.failure_status;
+    }
+    if (!outcome.absent_nodes.empty()) {
+      LogError(RangedHostlist(outcome.absent_nodes), " ", kLaunchFailure);
+    }
+    return outcome.spawned_status;
   }
-  return outcome.spawned_status;
+
+ private:
+  bool HasEnded(int rank) {
+    const std::lock_guard lock(mutex_);
+    for (const SrunComponent& component : components_) {
+      const int task = rank - component.first_rank;
+      if (task < 0 || task >= component.ranks) continue;
+      return component.launch == nullptr || HasGivenUpOn(*component.launch, task);
+    }
+    return false;
+  }
+
+  void KillSoon() {
+    if (killer_.joinable()) return;
+    killer_ = std::thread([this] {
+      std::unique_lock lock(mutex_);
+      if (on_removal_.wait_for(lock, kKillDelay, [this] { return running_ == 0; })) return;
+      const std::deque<SrunComponent> components = components_;
+      lock.unlock();
+      for (const SrunComponent& component : components) KillStep(component.id);
+    });
+  }
+
+  std::mutex mutex_;
+  std::condition_variable on_removal_;
+  std::deque<SrunComponent> components_;  // Guarded by mutex_, as is the next.
+  int running_ = 0;
+
+  std::thread killer_;
+  std::unique_ptr<pmi::JobLeader> leader_;
+};
+
+namespace {
+
+std::mutex shared_mutex;
+Step* shared_step = nullptr;  // The heterogeneous one; guarded by shared_mutex.
+
+}  // namespace
+
+absl::StatusOr<SrunComponent*> StartComponent(const MpiStepInfo& info, char*** env) {
+  const std::lock_guard lock(shared_mutex);
+  Step* step = IsHeterogeneous(info) ? shared_step : nullptr;
+  if (step == nullptr) {
+    auto fresh = std::make_unique<Step>();
+    RETURN_IF_ERROR(fresh->Start(info));
+    step = fresh.release();
+    if (IsHeterogeneous(info)) shared_step = step;
+  }
+  SetEnv(env, kInvitationVariable, step->invitation());
+  return &step->Add(info);
+}
+
+int FinishComponent(SrunComponent& component) {
+  Step* step = component.step;
+  {
+    const std::lock_guard lock(shared_mutex);
+    if (!step->Remove(component)) return 0;
+    if (step == shared_step) shared_step = nullptr;
+  }
+  return std::unique_ptr<Step>(step)->Finish();
 }
 
 }  // namespace wireup::slurm

@@ -1,4 +1,6 @@
 // clang-format off
+#include <sys/wait.h>
+
 #include <csignal>
 #include <memory>
 #include <mutex>
@@ -80,6 +82,14 @@ void TellSrun(const stepd_step_rec_t& step, absl::string_view reason) {
   message.msg_type = SRUN_USER_MSG;
   message.data = &body;
   slurm_send_only_node_msg(&message);
+}
+
+// The srun of Slurm 22.05 exits with 0 after a failed launch, unless it hears of a failed task.
+void FailTasks(stepd_step_rec_t& step) {
+  for (uint32_t i = 0; i < step.node_tasks; ++i) {
+    step.task[i]->estatus = W_EXITCODE(1, 0);
+    step.task[i]->exited = true;
+  }
 }
 
 absl::Status SetUpStep(stepd_step_rec_t& record, const std::string& job_info,
@@ -218,15 +228,15 @@ int StartStep(stepd_step_rec_t* step, const dynamic_plugin_data_t* job_info,
   return EntryPoint([&] {
     const std::string bytes =
         BytesOf(job_info == nullptr ? nullptr : static_cast<const JobInfo*>(job_info->data));
-    if (const std::optional<std::string> reason = RefusalReason(bytes)) {
-      const std::string text = absl::StrCat("slurmctld refused the step: ", *reason);
-      if (step->nodeid == 0) TellSrun(*step, text);
-      // srun ends at the first failure that it hears of, which should be the one with the reason.
-      if (step->nodeid != 0) sleep(1);
-      return absl::FailedPreconditionError(text);
-    }
-    absl::Status status = SetUpStep(*step, bytes, extras);
-    if (!status.ok()) TellSrun(*step, status.message());
+    const std::optional<std::string> refusal = RefusalReason(bytes);
+    absl::Status status =
+        refusal ? absl::FailedPreconditionError("slurmctld refused the step: " + *refusal)
+                : SetUpStep(*step, bytes, extras);
+    if (status.ok()) return status;
+    if (!refusal || step->nodeid == 0) TellSrun(*step, status.message());
+    FailTasks(*step);
+    // Tasks on the other nodes would wait for these for ever.
+    if (!refusal && (step->nnodes > 1 || step->het_job_node_list != nullptr)) KillStep(*step);
     return status;
   });
 }

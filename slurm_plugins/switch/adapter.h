@@ -30,6 +30,9 @@ int StartStep(stepd_step_rec_t* step, const dynamic_plugin_data_t* job_info,
               const StepExtras& extras);
 int OnSuspendEvent(SuspendEvent event);
 
+// Defined by each release: has slurmctld end the step on all of its nodes.
+void KillStep(const stepd_step_rec_t& step);
+
 }  // namespace wireup::slurm
 
 #endif  // WIREUP_SLURM_PLUGINS_SWITCH_ADAPTER_H_

@@ -1,5 +1,7 @@
 // The switch hooks of Slurm 22.05.
 
+#include <csignal>
+
 #include "slurm_plugins/switch/adapter.h"
 
 extern "C" {
@@ -7,6 +9,11 @@ extern "C" {
 }
 
 namespace wireup::slurm {
+
+void KillStep(const stepd_step_rec_t& step) {
+  slurm_kill_job_step(step.step_id.job_id, step.step_id.step_id, SIGKILL);
+}
+
 extern "C" {
 
 int switch_p_libstate_restore(char* /*directory*/, bool recover) {

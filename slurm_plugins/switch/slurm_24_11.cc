@@ -1,5 +1,8 @@
 // The switch hooks of Slurm 24.11, where a driver's job info is called step info.
 
+#include <csignal>
+#include <utility>
+
 #include "slurm_plugins/switch/adapter.h"
 
 extern "C" {
@@ -7,6 +10,11 @@ extern "C" {
 }
 
 namespace wireup::slurm {
+
+void KillStep(const stepd_step_rec_t& step) {
+  slurm_kill_job_step(step.step_id.job_id, step.step_id.step_id, SIGKILL, 0);
+}
+
 extern "C" {
 
 int switch_p_restore(bool recover) { return StartController(recover); }

@@ -30,6 +30,10 @@ constexpr char kRules[] = R"(table ip $0 {
     iifname "$2*" ct state invalid,untracked drop
     iifname @borrowed drop
   }
+  chain loopback {
+    type nat hook input priority 100
+    iifname "$2*" ip daddr 127.0.0.0/8 snat to 127.0.0.1
+  }
   chain leave {
     type nat hook postrouting priority srcnat
     iifname "$2*" ip saddr $3/8 masquerade

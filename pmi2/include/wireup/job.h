@@ -6,7 +6,6 @@
 #include <sys/wait.h>
 
 #include <cstdint>
-#include <map>
 #include <string>
 #include <vector>
 
@@ -52,7 +51,6 @@ struct JobSpec {
   std::vector<NodeLayout> nodes;
   // Where spawned jobs may run. Their sum is the universe size, if that is more than the ranks.
   std::vector<NodeSlots> slots;
-  std::map<std::string, std::string> attributes;  // Answers to PMI2_Info_GetJobAttr.
   JobPolicy policy;
 };
 

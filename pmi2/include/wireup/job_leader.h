@@ -35,6 +35,11 @@ struct LeaderOptions {
   // The job has failed. The agents kill the tasks that they can; the launcher sees to the rest.
   std::function<void()> on_failure;
 
+  // If the launcher has given up on the task of this rank, why: "failed to launch". Otherwise
+  // empty. It is asked a few times a second, and only about nodes whose agents have made no
+  // contact.
+  std::function<std::string(int rank)> launch_failure;
+
   // The launcher for a job of `ranks` ranks, the first of which runs `program`. Its standard input
   // names the node of each rank, one to a line. Without this, spawns fail.
   std::function<LauncherCommand(int ranks, const std::string& program)> spawn;

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -18,6 +19,8 @@ struct NodeOptions {
   std::string invitation;  // From JobLeader. It is checked, not trusted.
   std::string name;        // As in JobSpec.
   std::vector<TaskPlace> tasks;
+  // Further answers to PMI2_Info_GetJobAttr, of at most 1,024 bytes each.
+  std::map<std::string, std::string> attributes;
 
   // Either the leader's numeric address, or the descriptor from JobLeader::TakeLocalLink, which
   // the agent then owns.

@@ -13,12 +13,14 @@
 
 namespace wireup::cluster {
 
-// Three nodes with the plugin as it ships.
+// Three nodes with the plugin as it ships. Heterogeneous jobs need the backfill scheduler.
 inline Options AriesCluster() {
   return {.nodes = 3,
           .plugins = {"slurm_plugins/switch_cray_aries.so"},
           .programs = {"testing/e2e/aries/probe"},
-          .slurm_conf = {"SwitchType=switch/cray_aries", "DebugFlags=Switch"}};
+          .slurm_conf = {"SwitchType=switch/cray_aries", "DebugFlags=Switch",
+                         "SchedulerType=sched/backfill",
+                         "SchedulerParameters=bf_interval=1,batch_sched_delay=0,sched_interval=1"}};
 }
 
 inline std::string Trimmed(const Result& result) {

@@ -82,12 +82,13 @@ TEST_P(TwinTest, OrdinaryProcessesAnywhere) {
 
 TEST_P(TwinTest, TheJobsOwnBatchScript) {
   ASSERT_OK(login()
-                .Shell(R"sh(sbatch --wait -o out -n2 -w nid00003 --wrap '
+                .Shell(R"sh(sbatch -o out -n2 -w nid00003 --wrap '
     sleep 600 | srun -n1 probe serve 7001 >server &
     until grep -qs serving server; do sleep 0.05; done
     probe tcp nid00003 7001 >verdict')sh")
                 .status());
-  EXPECT_THAT(login().Shell("cat verdict"), Finds(outsider()));
+  EXPECT_THAT(login().Shell("until [ -s verdict ]; do sleep 0.05; done; cat verdict"),
+              Finds(outsider()));
 }
 
 TEST_P(TwinTest, TasksConnectOutward) {
@@ -156,12 +157,13 @@ TEST_F(GuardTest, ALaterStepMendsAFlushedFirewall) {
 }
 
 TEST_F(GuardTest, TheExitLetsNobodyIn) {
-  const std::string attempts = R"sh(for protocol in tcp udp; do
-      probe $protocol 240.0.0.1 7000 & probe $protocol nid00001 7000 wujob1 &
-    done; wait)sh";
-  Process from_job = Start("-w nid00001", "probe tcp 240.0.0.1 7000", {.user = kOtherUser});
-  EXPECT_THAT(node(0).Shell(attempts, {.user = kOtherUser}), Finds("shut out"));
-  EXPECT_THAT(from_job.Wait(), Finds("shut out"));
+  for (const std::string host : {"240.0.0.1", "10.1.0.1", "127.0.0.1"}) {
+    ASSERT_OK(node(0)
+                  .Shell("probe say " + host + " 7000 intruder wujob1", {.user = kOtherUser})
+                  .status());
+  }
+  ASSERT_OK(
+      Srun("-w nid00001", "probe say 240.0.0.1 7000 intruder wireup-exit", kOtherUser).status());
 
   // The twin: it is the namespace's rules that stop this.
   const pid_t server = node(0).Processes("probe serve").at(0).pid;
@@ -170,8 +172,9 @@ TEST_F(GuardTest, TheExitLetsNobodyIn) {
           .Shell(absl::StrCat("nsenter -n -t ", server, " nft flush chain ip wireup replies_only"),
                  {.user = kRoot})
           .status());
-  EXPECT_THAT(node(0).Shell("probe tcp 10.1.0.1 7000 wujob1", {.user = kOtherUser}),
-              Finds("reached"));
+  ASSERT_OK(node(0).Shell("probe say 10.1.0.1 7000 twin wujob1", {.user = kOtherUser}).status());
+  ASSERT_TRUE(server_->WaitForOutput("got twin"));
+  EXPECT_THAT(server_->out(), Not(HasSubstr("got intruder")));
 }
 
 TEST_F(GuardTest, TheNodeDoesNotBecomeARouter) {

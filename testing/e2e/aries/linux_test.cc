@@ -11,6 +11,7 @@ using ::testing::Each;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ::testing::IsEmpty;
+using ::testing::Not;
 using ::testing::SizeIs;
 
 constexpr char kCookie[] = "echo $CRAY_COOKIES";
@@ -70,7 +71,7 @@ TEST_F(LinuxTest, ASpawnedChildReachesItsParent) {
   const Result result = login().Shell(
       "salloc -Q -N2 -n4 srun -N1 -n1 -w nid00001 --mpi=pmi2 pmi_client.sh 2 '. "
       "/mnt/shared/parent'");
-  EXPECT_EQ(Trimmed(result), "nid00002-isolated-reached") << result;
+  EXPECT_EQ(result.out, "nid00002-isolated-reached\n") << result;
 }
 
 TEST_F(LinuxTest, PmixClientsReachTheirServerOnTheNodesLoopback) {
@@ -212,8 +213,9 @@ TEST_F(LinuxTest, LeasesSurviveAKilledController) {
   ASSERT_TRUE(WaitUntilSaved("long-lived"));
   ASSERT_OK(cluster_->RestartDaemon(login(), SIGKILL));
 
-  EXPECT_EQ(Srun(job + "-N1 -n1 -w nid00002", "echo $CRAY_COOKIES; probe tcp nid00001 7000").out,
-            "wireup1.10\nreached\n");
+  const Result later =
+      Srun(job + "-N1 -n1 -w nid00002", "echo $CRAY_COOKIES; probe tcp nid00001 7000");
+  EXPECT_EQ(later.out, "wireup1.10\nreached\n") << later;
   for (int i = 0; i < 2; ++i) EXPECT_EQ(Srun("", kCookie, kOtherUser).out, "wireup1.11\n");
 
   Process second = Hold("", ":", kOtherUser);
@@ -249,9 +251,9 @@ TEST_F(LinuxTest, ALaunchThatCannotBeIsolatedFailsWithTheCauseAndLeavesNothing) 
       node(0).Start({"probe", "serve", "289"}, {.user = kRoot, .keep_input_open = true});
   ASSERT_TRUE(squatter.WaitForOutput("serving"));
   const std::string before = Footprint(node(0));
-  const Result result = Srun("-w nid00001", "echo ran");
-  EXPECT_FALSE(result.ok());
-  EXPECT_THAT(result.out, IsEmpty());
+  const Result result = Srun("-N2", "echo ran on $HOSTNAME; sleep 600");
+  EXPECT_FALSE(result.ok() || result.timed_out);
+  EXPECT_THAT(result.out, Not(HasSubstr("nid00001")));
   EXPECT_THAT(result.err, AllOf(HasSubstr("on nid00001: cannot isolate the step"),
                                 HasSubstr("Address already in use")));
   EXPECT_TRUE(ReturnsTo(node(0), before)) << Footprint(node(0));
@@ -274,6 +276,7 @@ TEST_F(LinuxTest, NodesWithoutIpv4AreRefused) {
 TEST_F(LinuxTest, ASlurmctldWithoutOurPluginNeverMakesAStepRunOpen) {
   Options options = AriesCluster();
   options.login_plugins.emplace();
+  options.slurm_conf = {"SwitchType=switch/cray_aries"};  // Slurm's own crashes with DebugFlags.
   options.start_slurm = false;
   ASSERT_OK(Create(options));
   if (!absl::StartsWith(cluster_->slurm_version(), "22.05")) {

@@ -19,7 +19,8 @@ namespace {
 
 constexpr char kUsage[] = R"(usage: probe COMMAND
   serve PORT                  answer on TCP and UDP until the input ends
-  tcp|udp HOST PORT [DEVICE]  print "reached" or "shut out"
+  tcp|udp HOST PORT           print "reached" or "shut out"
+  say HOST PORT TEXT DEVICE   send TEXT in one datagram
   stream HOST PORT SECONDS    print the throughput in Mbit/s
   echo HOST PORT COUNT        print the mean round trip in microseconds
   tunnel HOST PORT TEXT TUNNEL_PORT NETWORK UID SOURCE_PORT
@@ -100,12 +101,20 @@ int Serve(const std::string& port) {
   _exit(0);
 }
 
-int Reach(int type, const sockaddr_in& address, const std::string& device) {
+int OnDevice(int type, const std::string& device) {
   const int fd = socket(AF_INET, type, 0);
-  if (!device.empty() &&
-      setsockopt(fd, SOL_SOCKET, SO_BINDTODEVICE, device.data(), device.size()) != 0) {
+  if (setsockopt(fd, SOL_SOCKET, SO_BINDTODEVICE, device.data(), device.size()) != 0)
     Die(device.c_str());
-  }
+  return fd;
+}
+
+int Send(int fd, const sockaddr_in& address, const std::string& text) {
+  if (!Connect(fd, address) || write(fd, text.data(), text.size()) < 0) Die("send");
+  return 0;
+}
+
+int Reach(int type, const sockaddr_in& address) {
+  const int fd = socket(AF_INET, type, 0);
   std::puts(Connect(fd, address) && RoundTrip(fd) ? "reached" : "shut out");
   return 0;
 }
@@ -162,11 +171,7 @@ int Tunnel(const std::vector<std::string>& words) {
   const std::string packet = BigEndian(0x08000000, 4) + BigEndian(std::stoul(words[5]) << 8, 4) +
                              BigEndian(mac, 6) + BigEndian(mac + 1, 6) + BigEndian(0x0800, 2) +
                              IpPacket(to + 1, to, ntohs(inner.sin_port), words[3]);
-  const int fd = Bound(SOCK_DGRAM, words[7]);
-  if (!Connect(fd, Address(words[1], words[4])) || write(fd, packet.data(), packet.size()) < 0) {
-    Die("send");
-  }
-  return 0;
+  return Send(Bound(SOCK_DGRAM, words[7]), Address(words[1], words[4]), packet);
 }
 
 }  // namespace
@@ -176,9 +181,11 @@ int main(int argc, char** argv) {
   const std::vector<std::string> words(argv + 1, argv + argc);
   const std::string command = words.empty() ? "" : words[0];
   if (command == "serve" && words.size() == 2) return Serve(words[1]);
-  if ((command == "tcp" || command == "udp") && words.size() >= 3) {
-    return Reach(command == "tcp" ? SOCK_STREAM : SOCK_DGRAM, Address(words[1], words[2]),
-                 words.size() > 3 ? words[3] : "");
+  if ((command == "tcp" || command == "udp") && words.size() == 3) {
+    return Reach(command == "tcp" ? SOCK_STREAM : SOCK_DGRAM, Address(words[1], words[2]));
+  }
+  if (command == "say" && words.size() == 5) {
+    return Send(OnDevice(SOCK_DGRAM, words[4]), Address(words[1], words[2]), words[3]);
   }
   if (command == "stream" && words.size() == 4) {
     return Stream(Address(words[1], words[2]), std::stod(words[3]));

@@ -51,7 +51,7 @@ TEST_F(VendorTest, AStepGetsCookiesFilesAndVariablesAndLeavesNone) {
   const std::string job = NewJob("-N2 -n3 --network=blade");
   EXPECT_OK(Srun(job, "true").status());
   const Result result = Srun(
-      job + "-N2 -n3 -m cyclic --resv-ports --export=ALL,SLURM_NETWORK=blade,CRAY_COOKIES=mine",
+      job + "-N2 -n3 -m cyclic --resv-ports=2 --export=ALL,SLURM_NETWORK=blade,CRAY_COOKIES=mine",
       R"sh([ $SLURM_PROCID = 1 ] || exit 0
     echo $WIREUP_NETWORK $CRAY_NUM_COOKIES $CRAY_COOKIES $PMI_CONTROL_PORT $PMI_CRAY_NO_SMP_ORDER
     cd /var/spool/alps

@@ -1,0 +1,12 @@
+load("//testing/cluster:defs.bzl", "wireup_e2e_test")
+
+wireup_e2e_test(
+    name = "install_test",
+    srcs = ["install_test.cc"],
+    data = [
+        "//testing/programs:exchange_pmi1",
+        "//testing/programs:exchange_pmi2",
+        "//tools/package:install",
+    ],
+    deps = ["//common:version"],
+)

@@ -1,0 +1,29 @@
+load("//testing/cluster:defs.bzl", "wireup_e2e_test")
+load("//tools/bazel:defs.bzl", "wireup_test_library")
+
+wireup_test_library(
+    name = "fixture",
+    srcs = ["fixture.cc"],
+    hdrs = ["fixture.h"],
+    data = [
+        "pmi_client.sh",
+        "//pmi2/run:pmi2run",
+        "//slurm_plugins:mpi_pmi2.so",
+        "//testing/programs:exchange_pmi2",
+        "//testing/programs:mpi_hello",
+        "//testing/programs:mpi_scenario",
+    ],
+    deps = [
+        "//common:version",
+        "//testing/cluster",
+        "@system//:gtest",
+    ],
+)
+
+[wireup_e2e_test(
+    name = source[:-len(".cc")],
+    srcs = [source],
+    deps = [":fixture"],
+) for source in glob(["*_test.cc"])]
+
+exports_files(["pmi_client.sh"])
