@@ -1,4 +1,4 @@
-load("//tools/bazel:defs.bzl", "wireup_library")
+load("//tools/bazel:defs.bzl", "wireup_library", "wireup_test")
 
 package(default_visibility = ["//:drivers_users"])
 
@@ -82,5 +82,34 @@ wireup_library(
         "//common:report",
         "//common:status",
         "//drivers/aries/linux:state",
+    ],
+)
+
+wireup_test(
+    name = "aries_test",
+    srcs = [
+        "formats_test.cc",
+        "vendor_test.cc",
+    ],
+    deps = [
+        ":aries",
+        ":describe",
+        "//drivers/aries/linux:network_ids",
+        "//drivers/aries/vendor:placement",
+        "//drivers/aries/vendor:standin",
+        "//testing:captured_log",
+        "//testing:temp_directory",
+        "//testing/standins/alpscomm",
+        "//testing/standins/job",
+    ],
+)
+
+wireup_test(
+    name = "leases_test",
+    srcs = ["leases_test.cc"],
+    tags = ["threaded"],
+    deps = [
+        ":leases",
+        "//testing:captured_log",
     ],
 )

@@ -1,5 +1,5 @@
 load("@slurm//:release.bzl", "SLURM_RELEASE")
-load("//tools/bazel:defs.bzl", "wireup_library")
+load("//tools/bazel:defs.bzl", "wireup_fuzzer", "wireup_library", "wireup_test")
 
 # The part that needs none of Slurm's headers.
 wireup_library(
@@ -7,14 +7,17 @@ wireup_library(
     srcs = [
         "controller_side.cc",
         "job_info.cc",
+        "layout.cc",
         "task_processes.cc",
     ],
     hdrs = [
         "controller_side.h",
         "job_info.h",
+        "layout.h",
         "task_processes.h",
     ],
     deps = [
+        "//common:hostlist",
         "//common:log",
         "//common:pack",
         "//common:status",
@@ -44,4 +47,37 @@ wireup_library(
         "//slurm_plugins/support:slurm_api",
     ],
     alwayslink = True,
+)
+
+wireup_test(
+    name = "core_test",
+    srcs = ["core_test.cc"],
+    deps = [
+        ":core",
+        "//testing:captured_log",
+    ],
+)
+
+wireup_test(
+    name = "hooks_test",
+    srcs = ["hooks_test.cc"],
+    data = ["//slurm_plugins:switch_cray_aries.so"],
+    linkopts = ["-ldl"],
+    # Slurm's library keeps what it allocates.
+    tags = ["no-sanitizers"],
+    deps = [
+        "//slurm_plugins/support:slurm_api",
+        "//testing:temp_directory",
+    ],
+)
+
+wireup_fuzzer(
+    name = "unpack_fuzzer",
+    srcs = ["unpack_fuzzer.cc"],
+    deps = [
+        ":core",
+        "//drivers:registry",
+        "//drivers/aries:register",
+        "//drivers/federation:register",
+    ],
 )

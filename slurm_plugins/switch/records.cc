@@ -8,6 +8,7 @@
 #include "common/hostlist.h"
 #include "common/status.h"
 #include "slurm_plugins/support/plugin.h"
+#include "slurm_plugins/switch/layout.h"
 #include "slurm_plugins/switch/records.h"
 // clang-format on
 
@@ -55,25 +56,6 @@ std::vector<std::string> NodesWithoutStep(uint32_t job_id, uint32_t step_id,
   list_for_each(replies, collect, &without);
   list_destroy(replies);
   return without;
-}
-
-absl::StatusOr<TaskLayout> DescribeLayout(const char* node_list, uint32_t node_count,
-                                          const uint16_t* task_counts,
-                                          const uint32_t* const* task_ids) {
-  TaskLayout layout;
-  ASSIGN_OR_RETURN(layout.nodes, ExpandHostlist(Text(node_list)));
-  if (layout.nodes.empty() || layout.nodes.size() != node_count) {
-    return absl::InvalidArgumentError(absl::StrCat(
-        "the step has ", node_count, " nodes, but its list names ", layout.nodes.size()));
-  }
-  for (uint32_t node = 0; node < node_count; ++node) {
-    if (task_counts == nullptr || task_ids == nullptr ||
-        (task_ids[node] == nullptr && task_counts[node] != 0)) {
-      return absl::InvalidArgumentError("the step lacks its table of task ids");
-    }
-    layout.task_ids.emplace_back(task_ids[node], task_ids[node] + task_counts[node]);
-  }
-  return layout;
 }
 
 // Every node that a component of `step` could use, or none if it cannot have components.

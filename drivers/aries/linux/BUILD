@@ -27,6 +27,10 @@ wireup_library(
         "cookie.h",
         "network_ids.h",
     ],
+    visibility = [
+        "//drivers/aries:__subpackages__",
+        "//testing/bench/aries:__pkg__",
+    ],
     deps = [
         ":state",
         "//common:hostlist",

@@ -48,18 +48,20 @@ class VendorTest : public ClusterTest {
 };
 
 TEST_F(VendorTest, AStepGetsCookiesFilesAndVariablesAndLeavesNone) {
-  const std::string job = NewJob("-N2 -n3 --network=blade");
+  const std::string job = NewJob("-N2 -n3");
   EXPECT_OK(Srun(job, "true").status());
   const Result result = Srun(
       job + "-N2 -n3 -m cyclic --resv-ports=2 --export=ALL,SLURM_NETWORK=blade,CRAY_COOKIES=mine",
       R"sh([ $SLURM_PROCID = 1 ] || exit 0
-    echo $WIREUP_NETWORK $CRAY_NUM_COOKIES $CRAY_COOKIES $PMI_CONTROL_PORT $PMI_CRAY_NO_SMP_ORDER
+    echo $WIREUP_NETWORK $CRAY_NUM_COOKIES $CRAY_COOKIES $PMI_CRAY_NO_SMP_ORDER
+    echo ${SLURM_STEP_RESV_PORTS/$PMI_CONTROL_PORT-*/first port}
     cd /var/spool/alps
     stat -c "%n %U %a" 4294968296 $STANDIN_IAA_FILE
     readlink 10000001000
     cat places4294968296 places10000001000 $STANDIN_IAA_FILE)sh");
   EXPECT_EQ(result.out,
-            "aries 2 secret3,secret4 12000 1\n"
+            "aries 2 secret3,secret4 1\n"
+            "first port\n"
             "4294968296 user1 700\n"
             "/tmp/cray_iaa_info.4294968296 user1 600\n"
             "/var/spool/alps/4294968296\n"
@@ -85,10 +87,9 @@ TEST_F(VendorTest, MultiProgCommandsAreInThePlacement) {
 }
 
 TEST_F(VendorTest, ComponentsShareOneLeaseUntilTheLastEndsEvenAcrossARestart) {
-  Process step = login().Start(
-      {"srun", "-J", "two-parts", "-w", "nid00001", "bash", "-c",
-       "cat /var/spool/alps/places1000; until [ -e 1 ]; do sleep 0.1; done", ":", "-c3", "-w",
-       "nid00002", "bash", "-c", "echo $CRAY_COOKIES; until [ -e 2 ]; do sleep 0.1; done"});
+  Process step = login().Start({"bash", "-c", R"sh(exec salloc -Q -w nid00001 : -c3 -w nid00002 \
+    srun bash -c 'cat /var/spool/alps/places1000; until [ -e 1 ]; do sleep 0.1; done' \
+    : -c3 bash -c 'echo $CRAY_COOKIES; until [ -e 2 ]; do sleep 0.1; done')sh"});
   ASSERT_TRUE(step.WaitForOutput("secret1,secret2")) << step.err();
   EXPECT_TRUE(step.WaitForOutput("nids=1,2 commands=0,1 cpus=1,3", absl::Seconds(20)))
       << step.out();
