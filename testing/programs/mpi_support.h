@@ -9,6 +9,7 @@
 #include <chrono>
 #include <string>
 #include <thread>
+#include <vector>
 
 namespace wireup::programs {
 
@@ -38,10 +39,15 @@ inline std::string NodeName() {
   return name;
 }
 
-// Call before MPI_Finalize if messages crossed between hosts. MPICH 4.0 otherwise often hangs
-// there, under any launcher: UCX waits for a peer that is already in the last PMI barrier.
+// A collective, for before MPI_Finalize if messages crossed between hosts. MPICH 4.0 otherwise often
+// hangs there, under any launcher: UCX waits for a peer that is already in the last PMI barrier.
 inline void LetTransportSettle() {
 #if defined(MPICH_NUMVERSION) && MPICH_NUMVERSION < 50000000
+  // A rank waits only for those that it has sent to, so each sends to all; and after the pause none
+  // is still in a call that would answer a peer too early.
+  const std::vector<int> sent(SizeOf(MPI_COMM_WORLD));
+  std::vector<int> received(sent.size());
+  MPI_Alltoall(sent.data(), 1, MPI_INT, received.data(), 1, MPI_INT, MPI_COMM_WORLD);
   std::this_thread::sleep_for(std::chrono::milliseconds(300));
 #endif
 }
