@@ -2,6 +2,12 @@ load("//tools/bazel:defs.bzl", "wireup_library")
 
 package(default_visibility = ["//:drivers_users"])
 
+wireup_library(
+    name = "detached",
+    hdrs = ["detached.h"],
+    linkopts = ["-pthread"],
+)
+
 # Needs libnftables' header to build, and opens the library itself at run time.
 wireup_library(
     name = "nftables",
@@ -9,8 +15,10 @@ wireup_library(
     hdrs = ["nftables.h"],
     linkopts = ["-ldl"],
     deps = [
+        ":detached",
         "//common:status",
         "//common:unique_fd",
+        "@system//:mnl",
     ],
 )
 

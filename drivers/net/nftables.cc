@@ -1,16 +1,23 @@
 #include "drivers/net/nftables.h"
 
+#include <arpa/inet.h>
 #include <dlfcn.h>
+#include <libmnl/libmnl.h>
+#include <linux/netfilter.h>
+#include <linux/netfilter/nf_tables.h>
+#include <linux/netfilter/nfnetlink.h>
 #include <linux/netlink.h>
 #include <nftables/libnftables.h>
 #include <sys/socket.h>
 
+#include <array>
 #include <memory>
 #include <mutex>
 
 #include "absl/strings/str_split.h"
 #include "common/status.h"
 #include "common/unique_fd.h"
+#include "drivers/net/detached.h"
 
 namespace wireup::net {
 namespace {
@@ -89,9 +96,40 @@ absl::Status ApplyNftables(const std::string& script) { return Run(script, false
 
 absl::Status CheckNftables(const std::string& script) { return Run(script, true).status(); }
 
+// The library would close its socket before it returns, and that is where the kernel waits.
 absl::Status DeleteNftablesTable(absl::string_view family, absl::string_view name) {
-  const std::string table = absl::StrCat(" table ", family, " ", name, "\n");
-  return ApplyNftables(absl::StrCat("add", table, "delete", table));
+  if ((family != "ip" && family != "inet") || name.size() >= NFT_TABLE_MAXNAMELEN) {
+    return absl::InvalidArgumentError(absl::StrCat("nftables: bad table ", family, " ", name));
+  }
+  alignas(nlmsghdr) std::array<char, 1024> buffer = {};
+  size_t size = 0;
+  const auto start = [&](uint16_t type, uint16_t flags, uint8_t protocols) {
+    nlmsghdr* message = mnl_nlmsg_put_header(buffer.data() + size);
+    message->nlmsg_type = type;
+    message->nlmsg_flags = NLM_F_REQUEST | flags;
+    *static_cast<nfgenmsg*>(mnl_nlmsg_put_extra_header(message, sizeof(nfgenmsg))) = {
+        .nfgen_family = protocols, .res_id = htons(NFNL_SUBSYS_NFTABLES)};
+    return message;
+  };
+  size += start(NFNL_MSG_BATCH_BEGIN, 0, NFPROTO_UNSPEC)->nlmsg_len;
+  nlmsghdr* request = start(NFNL_SUBSYS_NFTABLES << 8 | NFT_MSG_DELTABLE, NLM_F_ACK,
+                            family == "ip" ? NFPROTO_IPV4 : NFPROTO_INET);
+  mnl_attr_put_strz(request, NFTA_TABLE_NAME, std::string(name).c_str());
+  size += request->nlmsg_len;
+  size += start(NFNL_MSG_BATCH_END, 0, NFPROTO_UNSPEC)->nlmsg_len;
+
+  // The answer is there by the time that send returns.
+  UniqueFd kernel(socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_NETFILTER));
+  if (!kernel.valid() || send(kernel.get(), buffer.data(), size, 0) < 0) {
+    return ErrnoError("nftables is not available");
+  }
+  const ssize_t received = recv(kernel.get(), buffer.data(), buffer.size(), MSG_DONTWAIT);
+  if ((received < 0 || mnl_cb_run(buffer.data(), received, 0, 0, nullptr, nullptr) < 0) &&
+      errno != ENOENT) {
+    return ErrnoError("nftables: cannot delete table ", name);
+  }
+  RunDetached([kernel = std::move(kernel)]() mutable { kernel.reset(); });
+  return absl::OkStatus();
 }
 
 absl::StatusOr<std::string> ListNftablesChains() { return Run("list chains", false); }

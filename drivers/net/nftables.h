@@ -21,7 +21,7 @@ absl::Status ApplyNftables(const std::string& script);
 // Whether the kernel would accept `script`. Changes nothing.
 absl::Status CheckNftables(const std::string& script);
 
-// Deletes a table of `family`, such as "inet". One that is missing is no error.
+// Deletes a table of the family "ip" or "inet". One that is missing is no error.
 absl::Status DeleteNftablesTable(absl::string_view family, absl::string_view name);
 
 // What `nft list chains` prints, for every family.

@@ -62,6 +62,7 @@ wireup_library(
         "//common:file",
         "//common:hostlist",
         "//drivers/aries:core",
+        "//drivers/net:detached",
         "//drivers/net:interfaces",
         "//drivers/net:nftables",
         "//drivers/net:rtnetlink",

@@ -4,12 +4,14 @@
 #include <netinet/in.h>
 #include <sys/socket.h>
 
+#include <chrono>
 #include <set>
 
 #include "absl/strings/str_join.h"
 #include "absl/strings/substitute.h"
 #include "common/status.h"
 #include "drivers/aries/options.h"
+#include "drivers/net/detached.h"
 #include "drivers/net/nftables.h"
 #include "drivers/net/rtnetlink.h"
 
@@ -230,7 +232,16 @@ absl::Status DismantleNetwork(uint32_t id) {
   RETURN_IF_ERROR(end.status());
   // Once nothing refers to a namespace it has no number, and the kernel is deleting its links.
   if (end->peer_namespace.value_or(-1) < 0) return absl::OkStatus();
-  const absl::Status status = socket.DeleteLinkGroup(*end->peer_namespace, kLinkGroup);
+  ASSIGN_OR_RETURN(RouteSocket deleter, RouteSocket::Open());
+  std::future<absl::Status> deletion =
+      net::RunDetached([deleter = std::move(deleter), inside = *end->peer_namespace]() mutable {
+        return deleter.DeleteLinkGroup(inside, kLinkGroup);
+      });
+  // The kernel closes all of the links before any of them vanishes.
+  while (deletion.wait_for(std::chrono::microseconds(250)) != std::future_status::ready) {
+    if (absl::IsNotFound(socket.FindLink(NodeEndName(id)).status())) return absl::OkStatus();
+  }
+  const absl::Status status = deletion.get();
   return absl::IsNotFound(status) || absl::IsInvalidArgument(status) ? absl::OkStatus() : status;
 }
 
