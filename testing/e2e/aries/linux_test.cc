@@ -267,6 +267,18 @@ TEST_F(LinuxTest, ALaunchThatCannotBeIsolatedFailsWithTheCauseAndLeavesNothing) 
   EXPECT_THAT(Srun("", "true").err, HasSubstr("wireup.conf:1: AriesTunelPort"));
 }
 
+TEST_F(LinuxTest, ADamagedStateFileFailsTheLaunchAndIsKept) {
+  ASSERT_OK(Create(AriesCluster()));
+  const std::string file = "/run/wireup-aries/node-$(stat -Lc %i /proc/self/ns/net)";
+  ASSERT_OK(node(0)
+                .Shell("mkdir -p /run/wireup-aries && echo damaged >" + file, {.user = kRoot})
+                .status());
+  const Result result = Srun("-w nid00001", "echo ran");
+  EXPECT_THAT(result.out, IsEmpty());
+  EXPECT_THAT(result.err, HasSubstr("cannot isolate the step: /run/wireup-aries/node-"));
+  EXPECT_EQ(node(0).Shell("cat " + file, {.user = kRoot}).out, "damaged\n");
+}
+
 TEST_F(LinuxTest, NodesWithoutIpv4AreRefused) {
   Options options = AriesCluster();
   options.addresses = Addresses::kIpv6;
