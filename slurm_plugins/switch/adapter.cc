@@ -13,6 +13,7 @@
 #include "slurm_plugins/switch/controller_side.h"
 #include "slurm_plugins/switch/task_processes.h"
 #include "slurm_plugins/switch/adapter.h"
+#include "slurm_plugins/switch/waiting_sruns.h"
 // clang-format on
 
 namespace wireup::slurm {
@@ -21,6 +22,7 @@ namespace {
 struct Plugin {
   std::unique_ptr<SwitchDriver> driver;  // Set by init, before any other hook.
   ControllerSide controller;
+  WaitingSruns waiting;
   std::mutex step_mutex;  // Suspend events come from a thread of their own.
   std::unique_ptr<SwitchStep> step;
 };
@@ -209,7 +211,10 @@ int AllocateStep(JobInfo* info, const slurm_step_layout_t* layout, const step_re
     ASSIGN_OR_RETURN(const StepRequest request, DescribeRequest(*layout, *step));
     const absl::Status status = ThePlugin().controller.Allocate(request, *info);
     busy = !status.ok();
-    if (busy) LogInfo("a step of job ", request.job_id, " must wait: ", status.message());
+    if (busy) {
+      LogInfo("a step of job ", request.job_id, " must wait: ", status.message());
+      ThePlugin().waiting.Add(*step);
+    }
     return absl::OkStatus();
   });
   errno = busy ? ESLURM_INTERCONNECT_BUSY : 0;
@@ -261,8 +266,13 @@ int fini() {
 }
 
 int switch_p_job_step_complete(JobInfo* info, char* /*nodes*/) {
-  return EntryPoint(
-      [&] { return info == nullptr ? absl::OkStatus() : ThePlugin().controller.Release(*info); });
+  return EntryPoint([&] {
+    // A step that must wait ends here too, with no bytes.
+    if (info == nullptr || info->bytes.empty()) return absl::OkStatus();
+    const absl::Status status = ThePlugin().controller.Release(*info);
+    ThePlugin().waiting.WakeSome();
+    return status;
+  });
 }
 
 int switch_p_job_preinit(stepd_step_rec_t* /*step*/) { return SLURM_SUCCESS; }

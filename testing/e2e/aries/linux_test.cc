@@ -225,6 +225,9 @@ TEST_F(LinuxTest, LeasesSurviveAKilledController) {
   Process third = Start("", kCookie, {.user = kOtherUser});
   ASSERT_TRUE(WaitForLog(login(), "all 2 AriesNetworkIds are in use"));
   EXPECT_THAT(third.out(), IsEmpty());
+  End(second);
+  // Left to itself, srun would not ask again for a minute.
+  EXPECT_EQ(third.Wait(absl::Seconds(55)).out, "wireup1.11\n");
 }
 
 TEST_F(LinuxTest, TheIdOfAStepThatSlurmForgotIsNotReused) {
