@@ -28,9 +28,13 @@ wireup_library(
 wireup_binary(
     name = "pam_wireup.so",
     srcs = ["pam_wireup.cc"],
-    linkopts = ["-lpam"],
+    linkopts = [
+        "-lpam",
+        "-Wl,--version-script=$(location pam_wireup.lds)",
+    ],
     linkshared = True,
     deps = [
+        "pam_wireup.lds",
         "//common:unique_fd",
         "//drivers/cncu/linux:layout",
     ],

@@ -46,7 +46,8 @@ std::vector<std::string> DefaultLines(const Options& options, const std::string&
       "SelectType=select/cons_tres",
       "SelectTypeParameters=CR_CPU",
       "SchedulerType=sched/builtin",
-      "SchedulerParameters=batch_sched_delay=0,sched_min_interval=0,sched_interval=1",
+      // sched/builtin takes the first "interval=" for its own.
+      "SchedulerParameters=sched_interval=1,batch_sched_delay=0,sched_min_interval=0",
       "ReturnToService=2",
       "KillWait=2",
       absl::StrCat("NodeName=nid[00001-", absl::Dec(options.nodes, absl::kZeroPad5),

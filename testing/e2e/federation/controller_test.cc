@@ -18,6 +18,9 @@ class BooksTest : public FederationTest<Suite> {
  protected:
   // Starts a step with a task on each node, which must get window `window` and a new key.
   void ExpectStepIn(const std::string& job, int window) {
+    // A new slurmctld puts a step off for a minute if the nodes have yet to report to it.
+    ASSERT_TRUE(WaitUntil(
+        [&] { return this->Srun(job + "-N2 -n2 --network=ip --immediate=1", "true").ok(); }));
     const Process& step = steps_.emplace_back(this->Hold(job + "-N2 -n2"));
     ASSERT_TRUE(step.WaitForOutput("holding")) << step.err();
     const std::string out = step.out();
