@@ -184,15 +184,15 @@ TEST_F(VendorTest, MakesItsCallsInOrder) {
     EXPECT_OK(step->OnSuspendEvent(event));
   }
   EXPECT_OK(step->Finish());
-  EXPECT_THAT(network_.Calls(),
-              ::testing::ElementsAreArray<std::string>(
-                  {"lease_cookies site 12884902888 604800 5,6 2", "attach_cncu_container 1000 77",
-                   "configure_nic 0 25 12 77 secret1,secret2", "write_iaa_info",
-                   "set_perf_ctr_perms 77 system", "write_placement_file 12884902888",
-                   "write_placement_file 30000001000", "establish_GPU_mps_def_state",
-                   "pre_launch_GPU_mps 1", "pre_suspend 77 101,102 10000", "post_suspend 77",
-                   "pre_resume 77 101,102", "post_resume 77", "post_launch_GPU_mps 1",
-                   "flush_lustre"}));
+  EXPECT_THAT(
+      network_.Calls(),
+      ::testing::ElementsAreArray<std::string>(
+          {"lease_cookies site 12884902888 604800 5,6 2", "attach_cncu_container 1000 77",
+           "configure_nic 0 25 12 77 secret1,secret2", "write_iaa_info",
+           "set_perf_ctr_perms 77 system", "write_placement_file 12884902888",
+           "write_placement_file 30000001000", "establish_GPU_mps_def_state",
+           "pre_launch_GPU_mps 1", "pre_suspend 77 101,102 10000", "post_suspend 77",
+           "pre_resume 77 101,102", "post_resume 77", "post_launch_GPU_mps 1", "flush_lustre"}));
   EXPECT_THAT(Leftovers(), IsEmpty());
   EXPECT_EQ(Contents(Path("drop_caches")), "3");
 }
@@ -324,9 +324,10 @@ TEST_F(VendorTest, A23AndA33TheTraceGoesByNodeAndNamesNoCookie) {
   host_.trace = true;
   ASSERT_OK(controller_->Reconfigure(host_));
   EXPECT_OK(Run());
-  EXPECT_THAT(log_.text(), AllOf(HasSubstr("nids of tasks: 5,6,5; CPUs of nodes: 2,1;"),
-                                 HasSubstr("allocated with cookie ids 1,2"),
-                                 HasSubstr("started with cookie ids 1,2"), Not(HasSubstr("secret"))));
+  EXPECT_THAT(log_.text(),
+              AllOf(HasSubstr("nids of tasks: 5,6,5; CPUs of nodes: 2,1;"),
+                    HasSubstr("allocated with cookie ids 1,2"),
+                    HasSubstr("started with cookie ids 1,2"), Not(HasSubstr("secret"))));
 }
 
 TEST_F(VendorTest, A28TheCacheIsDroppedEvenIfLustreCannotBeFlushed) {

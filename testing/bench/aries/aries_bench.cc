@@ -41,11 +41,12 @@ struct Site {
 
   // `network` is the WIREUP_NETWORK that the step must get: "isolated", "open", or empty.
   Process Start(int node, const std::string& network, const std::string& script) const {
-    std::vector<std::string> command = {
-        "srun", "--overlap", "--jobid", job_id, "-N1", "-n1", "-w", cluster->node(node).name()};
+    std::vector<std::string> command = {"srun", "--overlap", "--jobid", job_id,
+                                        "-N1",  "-n1",       "-w",      cluster->node(node).name()};
     if (network == "open") command.emplace_back("--network=open");
-    command.insert(command.end(),
-                   {"sh", "-c", absl::StrCat("[ \"$WIREUP_NETWORK\" = '", network, "' ] && ", script)});
+    command.insert(
+        command.end(),
+        {"sh", "-c", absl::StrCat("[ \"$WIREUP_NETWORK\" = '", network, "' ] && ", script)});
     return cluster->login().Start(command, {.keep_input_open = true});
   }
 

@@ -214,7 +214,8 @@ TEST_F(LinuxTest, LeasesSurviveAKilledController) {
   ASSERT_OK(cluster_->RestartDaemon(login(), SIGKILL));
   // Slurm puts no step on a node that it has yet to hear from.
   ASSERT_OK(cluster_->RestartDaemon(node(1)));
-  ASSERT_TRUE(WaitUntil([&] { return login().Shell("sinfo -h -n nid00002 -o %t").out == "mix\n"; }));
+  ASSERT_TRUE(
+      WaitUntil([&] { return login().Shell("sinfo -h -n nid00002 -o %t").out == "mix\n"; }));
 
   const Result later =
       Srun(job + "-N1 -n1 -w nid00002", "echo $CRAY_COOKIES; probe tcp nid00001 7000");
