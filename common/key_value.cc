@@ -17,6 +17,7 @@ namespace {
 
 constexpr absl::string_view kSpace = " \t\v\f";
 constexpr absl::string_view kByteOrderMark = "\xef\xbb\xbf";
+constexpr absl::string_view kNoBreakSpace = "\xc2\xa0";
 
 // The start of `text`, short enough for a message.
 std::string Excerpt(absl::string_view text) {
@@ -113,7 +114,10 @@ class Parser {
     absl::Status status;
     for (int line_number = 0; !text.empty() && status.ok();) {
       const std::string location = absl::StrCat(path, ":", line_number + 1);
-      const absl::Status result = ParseLine(TakeLogicalLine(text, line_number), location);
+      std::string line = TakeLogicalLine(text, line_number);
+      // Text pasted from a web page has these. Slurm does not take them for spaces in its files.
+      if (!options_.lenient) absl::StrReplaceAll({{kNoBreakSpace, " "}}, &line);
+      const absl::Status result = ParseLine(line, location);
       if (!result.ok() && !options_.lenient) {
         status = absl::InvalidArgumentError(absl::StrCat(location, ": ", result.message()));
       }

@@ -1,5 +1,5 @@
 // Slurm's Key=Value files: comments, continued lines, quotes, records and Include. A byte order
-// mark and any kind of line ending are accepted. Thread-safe.
+// mark, no-break spaces and any kind of line ending are accepted. Thread-safe.
 
 #ifndef WIREUP_COMMON_KEY_VALUE_H_
 #define WIREUP_COMMON_KEY_VALUE_H_

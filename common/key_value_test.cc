@@ -35,6 +35,7 @@ TEST(KeyValueTest, ReadsFilesSavedOnOtherSystems) {
   EXPECT_EQ(Parsed("\xef\xbb\xbf"
                    "A=x\\\r\ny\r\n\r\nB=2\rC=3"),
             "A<xy>; B<2>; C<3>");
+  EXPECT_EQ(Parsed("\u00a0X\u00a0=\u00a01\u00a0\n"), "X<1>");
   EXPECT_THAT(Parsed(absl::string_view("\xff\xfe"
                                        "A\0=\0",
                                        6)),
