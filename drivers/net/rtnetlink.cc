@@ -49,8 +49,8 @@ absl::Status Acknowledgement(const nlmsghdr* message, absl::string_view purpose)
 class RouteSocket::Request {
  public:
   template <typename Header>
-  Request(uint16_t type, uint16_t flags, const Header& header)
-      : message_(mnl_nlmsg_put_header(buffer_.data())) {
+  Request(uint16_t type, uint16_t flags, const Header& header) {
+    message_ = mnl_nlmsg_put_header(buffer_.data());
     message_->nlmsg_type = type;
     message_->nlmsg_flags = NLM_F_REQUEST | NLM_F_ACK | flags;
     PutHeader(header);

@@ -201,9 +201,9 @@ class LinuxBackend final : public Backend {
                                                 const std::vector<std::string>& names) override {
     ASSIGN_OR_RETURN(std::vector<Interface> interfaces, ListInterfaces());
     const std::vector<IpAddress> own = Resolve(slurm_address);
-    std::stable_partition(interfaces.begin(), interfaces.end(), [&](const Interface& interface) {
-      return std::find(own.begin(), own.end(), interface.address) != own.end();
-    });
+    // The node's Slurm address is preferred to any other.
+    const auto preferred = std::ranges::find_first_of(interfaces, own, {}, &Interface::address);
+    if (preferred != interfaces.end()) std::rotate(interfaces.begin(), preferred, preferred + 1);
     std::vector<uint16_t> ids(std::clamp<int64_t>(sysconf(_SC_NPROCESSORS_ONLN), 1, kMaxWindows));
     std::iota(ids.begin(), ids.end(), 0);
 
