@@ -39,8 +39,9 @@ inline std::string NodeName() {
   return name;
 }
 
-// A collective, for before MPI_Finalize if messages crossed between hosts. MPICH 4.0 otherwise often
-// hangs there, under any launcher: UCX waits for a peer that is already in the last PMI barrier.
+// A collective, for before MPI_Finalize if messages crossed between hosts. MPICH 4.0 otherwise
+// often hangs there, under any launcher: UCX waits for a peer that is already in the last PMI
+// barrier.
 inline void LetTransportSettle() {
 #if defined(MPICH_NUMVERSION) && MPICH_NUMVERSION < 50000000
   // A rank waits only for those that it has sent to, so each sends to all; and after the pause none

@@ -23,6 +23,15 @@ enum class Contender : uint8_t {
   kFloor,
 };
 
+inline bool UsesOurClient(Contender contender) {
+  return contender == Contender::kWireupOurClient || contender == Contender::kPmi2runOurClient;
+}
+
+inline bool UsesOurAgent(Contender contender) {
+  return contender == Contender::kWireup || contender == Contender::kPmi2run ||
+         UsesOurClient(contender);
+}
+
 enum class Metric : uint8_t {
   kRound,           // The median of the rounds after the first, each until its last rank is done.
   kFirstRound,      // From the moment when the last rank has initialised.

@@ -72,12 +72,23 @@ std::string Cell(const std::vector<double>& values, Metric metric) {
   return absl::StrFormat("%s (%s-%s)", median, Rounded(least), Rounded(most));
 }
 
+// Slurm's PMIx now and then fails to connect its nodes. A failure of ours is never passed over.
+absl::StatusOr<Sample> MeasureForgivingPeers(const Row& row, Contender contender,
+                                             Testbed& testbed) {
+  absl::StatusOr<Sample> sample = testbed.Measure(row, contender);
+  for (int retry = 0; retry < 2 && !sample.ok() && !UsesOurAgent(contender); ++retry) {
+    std::cerr << row.name << " failed under " << Name(contender) << ", and is launched again\n";
+    sample = testbed.Measure(row, contender);
+  }
+  return sample;
+}
+
 // The contenders take turns, and the one that starts changes.
 absl::Status RunRow(const Row& row, Testbed& testbed, Results& results) {
   for (int launch = 0; launch < row.launches; ++launch) {
     for (size_t turn = 0; turn < row.contenders.size(); ++turn) {
       const Contender contender = row.contenders[(launch + turn) % row.contenders.size()];
-      const absl::StatusOr<Sample> sample = testbed.Measure(row, contender);
+      const absl::StatusOr<Sample> sample = MeasureForgivingPeers(row, contender, testbed);
       if (!sample.ok()) {
         return absl::InternalError(
             absl::StrCat(row.name, " under ", Name(contender), ": ", sample.status().message()));

@@ -50,9 +50,9 @@ Row WholeStep(int nodes, int ranks_per_node) {
           .description = "a whole step with three fences",
           .nodes = nodes,
           .ranks_per_node = ranks_per_node,
-          .contenders = {kStock, kPmix, kWireup, kWireupOurClient},
+          .contenders = {kStock, kPmix, kWireup},
           .shown = {kStep},
-          .launches = 9,
+          .launches = 21,
           .rounds = 2};
 }
 

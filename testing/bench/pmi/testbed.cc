@@ -20,14 +20,6 @@ using Report = std::map<std::string, std::string>;
 
 double Number(const std::string& text) { return std::strtod(text.c_str(), nullptr); }
 
-bool UsesOurClient(Contender contender) {
-  return contender == kWireupOurClient || contender == kPmi2runOurClient;
-}
-
-bool UsesOurAgent(Contender contender) {
-  return contender == kWireup || contender == kPmi2run || UsesOurClient(contender);
-}
-
 std::string Launcher(const Row& row, Contender contender, const std::string& job) {
   if (contender == kFloor) return absl::StrCat("floor ", row.ranks());
   if (contender == kHydra) return absl::StrCat("mpiexec.hydra -n ", row.ranks());
@@ -121,7 +113,7 @@ absl::StatusOr<Testbed::Site> Testbed::CreateSite(int nodes, bool with_plugin) {
 
 absl::StatusOr<Sample> Testbed::Measure(const Row& row, Contender contender) {
   Site& site = UsesOurAgent(contender) ? ours_ : stock_;
-  cluster::RunOptions options = {.timeout = absl::Minutes(2)};
+  cluster::RunOptions options = {.timeout = absl::Seconds(30)};
   if (UsesOurClient(contender)) {
     options.environment = {absl::StrCat("LD_LIBRARY_PATH=", cluster::kLibraryDir)};
   }
