@@ -382,16 +382,13 @@ TEST_F(LinuxTest, StepsAreIsolatedWithEnableStepmgr) {
   Options options = AriesCluster();
   options.slurm_conf.insert(options.slurm_conf.end(),
                             {"SlurmctldParameters=enable_stepmgr", "PrologFlags=Contain"});
-  options.start_slurm = false;
   ASSERT_OK(Create(options));
-  if (absl::StartsWith(cluster_->slurm_version(), "22.05")) {
-    GTEST_SKIP() << "this Slurm has no enable_stepmgr";
-  }
-  ASSERT_OK(cluster_->StartSlurm());
   const std::string job = NewJob("-N2");
   Process server = Serve(job + "-N1 -n1 -w nid00001");
   EXPECT_EQ(Srun(job + "-N1 -n1 -w nid00002", "probe tcp nid00001 7000").out, "reached\n");
-  EXPECT_THAT(cluster_->Log(login()), HasSubstr("slurmctld manages all steps"));
+  // Slurm 22.05 ignores the setting, so there is nothing to report.
+  EXPECT_EQ(absl::StrContains(cluster_->Log(login()), "slurmctld manages all steps"),
+            !absl::StartsWith(cluster_->slurm_version(), "22.05"));
 }
 
 }  // namespace
