@@ -113,7 +113,7 @@ ptrdiff_t Reply::ParseLine(std::string_view input) {
   const size_t end = input.find('\n');
   if (std::min(end, input.size()) > kMaxMessageBytes) return kMalformed;
   if (end == kNotFound) return kIncomplete;
-  if (!text_.Append({input.data(), end}).ok()) return kMalformed;
+  if (!text_.Append(Front(input, end)).ok()) return kMalformed;
   std::string_view line = text_.view();
   while (!line.empty() && !HasPrefix(line, "value=")) AddField(Cut(line, ' '));
   AddField(line);
@@ -122,7 +122,7 @@ ptrdiff_t Reply::ParseLine(std::string_view input) {
 
 ptrdiff_t Reply::ParseFrame(std::string_view input) {
   if (input.size() < kLengthBytes) return kIncomplete;
-  const auto size = static_cast<size_t>(ParseInt({input.data(), kLengthBytes}).value_or(-1));
+  const auto size = static_cast<size_t>(ParseInt(Front(input, kLengthBytes)).value_or(-1));
   if (size > kMaxMessageBytes) return kMalformed;
   if (input.size() - kLengthBytes < size) return kIncomplete;
   std::string_view body(input.data() + kLengthBytes, size);

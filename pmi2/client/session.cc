@@ -29,7 +29,7 @@ UniqueFd Dial(std::string_view address) {
   };
   char host[NI_MAXHOST];
   const size_t colon = address.rfind(':');
-  if (colon == std::string_view::npos || !CopyOut({address.data(), colon}, host, sizeof host)) {
+  if (colon == std::string_view::npos || !CopyOut(Front(address, colon), host, sizeof host)) {
     return fail("that is not HOST:PORT");
   }
   const addrinfo hints = {.ai_flags = AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};

@@ -58,7 +58,7 @@ void Text::Swap(Text& other) {
 }
 
 std::string_view Cut(std::string_view& text, char separator) {
-  const std::string_view front(text.data(), std::min(text.find(separator), text.size()));
+  const std::string_view front = Front(text, text.find(separator));
   text.remove_prefix(std::min(front.size() + 1, text.size()));
   return front;
 }

@@ -48,6 +48,12 @@ class Text {
 // A null pointer reads as the empty string.
 inline std::string_view View(const char* text) { return text != nullptr ? text : ""; }
 
+// At most the first `count` bytes.
+inline std::string_view Front(std::string_view text, size_t count) {
+  if (count < text.size()) text.remove_suffix(text.size() - count);
+  return text;
+}
+
 // Removes and returns what precedes the first `separator`, which goes too; all, if there is none.
 std::string_view Cut(std::string_view& text, char separator);
 
