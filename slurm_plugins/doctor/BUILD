@@ -55,6 +55,8 @@ FAKE_PLUGINS = {
     name = file,
     testonly = True,
     srcs = ["fake_plugin.cc"],
+    # ASan would pad the constants whose sizes the doctor checks.
+    copts = ["-fno-sanitize=all"],
     linkshared = True,
     local_defines = [
         "FAKE_NAME='\"%s\"'" % name,
