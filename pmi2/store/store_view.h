@@ -66,6 +66,7 @@ class StoreView {
  private:
   ptrdiff_t Find(uint32_t slot_count, const char* key, size_t key_size, char* value,
                  size_t capacity) const {
+    if (slot_count > size_ / sizeof(StoreSlot)) return -1;
     const uint32_t hash = StoreHash(key, key_size);
     for (uint32_t probe = 0; probe < slot_count; ++probe) {
       const size_t index = (hash + probe) & (slot_count - 1);
