@@ -31,6 +31,12 @@ wireup_test_library(
 )
 
 wireup_test_library(
+    name = "hex",
+    hdrs = ["hex.h"],
+    deps = ["@system//:absl"],
+)
+
+wireup_test_library(
     name = "temp_directory",
     srcs = ["temp_directory.cc"],
     hdrs = ["temp_directory.h"],

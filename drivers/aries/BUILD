@@ -98,6 +98,7 @@ wireup_test(
         "//drivers/aries/vendor:placement",
         "//drivers/aries/vendor:standin",
         "//testing:captured_log",
+        "//testing:hex",
         "//testing:temp_directory",
         "//testing/standins/alpscomm",
         "//testing/standins/job",

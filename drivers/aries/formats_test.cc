@@ -1,7 +1,6 @@
 // The driver's encodings and arithmetic. A name that starts with A and a number is a fault of
 // Slurm's own driver, which this one must not have.
 
-#include "absl/strings/escaping.h"
 #include "common/file.h"
 #include "drivers/aries/describe.h"
 #include "drivers/aries/environment.h"
@@ -11,6 +10,7 @@
 #include "drivers/aries/linux/network_ids.h"
 #include "drivers/aries/options.h"
 #include "drivers/aries/resources.h"
+#include "testing/hex.h"
 #include "testing/status_matchers.h"
 #include "testing/temp_directory.h"
 
@@ -26,7 +26,7 @@ using ::testing::Pair;
 using ::testing::SizeIs;
 
 std::string ExampleBytes() {
-  return absl::HexStringToBytes(
+  return Hex(
       "cafecafe"
       "00000002"
       "00000002000000053132333400000000053536373800"
@@ -35,7 +35,7 @@ std::string ExampleBytes() {
 }
 
 std::string ExampleWith(size_t offset, absl::string_view hex) {
-  const std::string bytes = absl::HexStringToBytes(hex);
+  const std::string bytes = Hex(hex);
   return ExampleBytes().replace(offset, bytes.size(), bytes);
 }
 

@@ -168,7 +168,7 @@ wireup_library(
 wireup_test_library(
     name = "examples",
     hdrs = ["examples.h"],
-    deps = ["@system//:absl"],
+    deps = ["//testing:hex"],
 )
 
 wireup_test(

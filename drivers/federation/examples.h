@@ -5,18 +5,9 @@
 
 #include <string>
 
-#include "absl/strings/str_replace.h"
+#include "testing/hex.h"
 
 namespace wireup::federation {
-
-inline std::string Hex(absl::string_view digits) {
-  const std::string joined = absl::StrReplaceAll(digits, {{" ", ""}});
-  std::string bytes;
-  for (size_t i = 0; i < joined.size(); i += 2) {
-    bytes.push_back(static_cast<char>(std::stoi(joined.substr(i, 2), nullptr, 16)));
-  }
-  return bytes;
-}
 
 // Node n1, whose sni0 has lid 10 and the windows 16 (loaded with key 7) and 17.
 inline std::string ExampleNodeInfo() {

@@ -70,6 +70,7 @@ wireup_test(
     tags = ["no-sanitizers"],
     deps = [
         "//slurm_plugins/support:slurm_api",
+        "//testing:hex",
         "//testing:temp_directory",
     ],
 )

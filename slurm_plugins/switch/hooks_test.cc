@@ -9,7 +9,7 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "absl/strings/escaping.h"
+#include "testing/hex.h"
 #include "testing/status_matchers.h"
 #include "testing/temp_directory.h"
 #include "slurm_plugins/support/slurm_api.h"
@@ -81,9 +81,9 @@ class HooksTest : public ::testing::Test {
     return packed;
   }
 
-  const std::string example_ = absl::HexStringToBytes(
-      "cafecafe0000000200000002000000053132333400000000053536373800"
-      "00000002000000070000000800000003000003e8");
+  const std::string example_ =
+      Hex("cafecafe0000000200000002000000053132333400000000053536373800"
+          "00000002000000070000000800000003000003e8");
   TempDirectory directory_;
   void* slurm_ = nullptr;
   void* plugin_ = nullptr;

@@ -43,7 +43,8 @@ double Median(std::vector<double> values) {
 }
 
 absl::Status Start(Contestant& contestant) {
-  std::vector<std::string> plugins = {"slurm_plugins/job_container_cncu.so"};
+  std::vector<std::string> plugins;
+  plugins.emplace_back("slurm_plugins/job_container_cncu.so");
   if (contestant.with_switch_plugin) plugins.emplace_back("slurm_plugins/switch_cray_aries.so");
   ASSIGN_OR_RETURN(
       contestant.cluster,
