@@ -89,11 +89,10 @@ Words LauncherTest::Command(int ranks) {
           "-n16",
           "--nodelist=nid[00001-00002]",
           "srun",
-          "--distribution=arbitrary",
+          ranks == 1 ? "-N1" : "--distribution=arbitrary",
           "--nodelist=" + nodes,
           "-n",
-          count,
-          ranks == 1 ? "-N1" : "-N2"};
+          count};
 }
 
 Result LauncherTest::Launch(int ranks, const std::string& script, const Words& environment) {
