@@ -6,7 +6,7 @@
 set -euo pipefail
 [[ $PPID == 1 && $PWD == /build ]] || { echo "not in a fresh root" >&2 && exit 1; }
 packages=$1
-export DEBIAN_FRONTEND=noninteractive SLURM_CONF=/etc/slurm/slurm.conf
+export DEBIAN_FRONTEND=noninteractive SLURM_CONF=/etc/slurm/slurm.conf PATH=$PATH:/usr/local/bin
 
 fail() {
   echo "FAILED: $*" >&2
