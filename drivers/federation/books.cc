@@ -264,10 +264,10 @@ absl::Status Books::CheckDeclared(const Step& step) const {
   return absl::OkStatus();
 }
 
-const Holding* Books::Find(const Step& step) const {
-  const auto found = holdings_.find(step.info.key);
+const Holding* Books::Find(StepIdentity step) const {
+  const auto found = holdings_.find(step.key);
   if (found == holdings_.end()) return nullptr;
-  return found->second.step->details.serial() == step.details.serial() ? &found->second : nullptr;
+  return found->second.step->details.serial() == step.serial ? &found->second : nullptr;
 }
 
 void Books::Release(const Step& step, absl::Span<const std::string> nodes) {

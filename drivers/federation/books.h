@@ -44,7 +44,10 @@ class Books {
   absl::Status CheckDeclared(const Step& step) const;
 
   // Null unless this very step is held: one that only has its key does not count.
-  const Holding* Find(const Step& step) const;
+  const Holding* Find(StepIdentity step) const;
+  const Holding* Find(const Step& step) const {
+    return Find(StepIdentity{step.info.key, step.details.serial()});
+  }
 
   // Gives back a step's windows on the named nodes, and with the last of them its key.
   void Release(const Step& step, absl::Span<const std::string> nodes);

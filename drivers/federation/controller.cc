@@ -169,13 +169,9 @@ absl::StatusOr<std::string> Controller::Allocate(const StepRequest& request) {
   return job_info;
 }
 
-absl::StatusOr<Step> Controller::Unpack(absl::string_view job_info) const {
-  PackReader reader(job_info);
-  return UnpackStep(reader, vendor_.description_bytes);
-}
-
 absl::Status Controller::Recover(absl::string_view job_info) {
-  ASSIGN_OR_RETURN(Step unpacked, Unpack(job_info));
+  PackReader reader(job_info);
+  ASSIGN_OR_RETURN(Step unpacked, UnpackStep(reader, vendor_.description_bytes));
   if (unpacked.info.tables.empty()) return absl::OkStatus();
   const auto step = std::make_shared<const Step>(std::move(unpacked));
   const std::lock_guard lock(mutex_);
@@ -194,12 +190,14 @@ absl::Status Controller::Recover(absl::string_view job_info) {
 }
 
 absl::Status Controller::Release(absl::string_view job_info) {
-  ASSIGN_OR_RETURN(const Step step, Unpack(job_info));
+  PackReader reader(job_info);
+  ASSIGN_OR_RETURN(const StepIdentity step, UnpackStepIdentity(reader, vendor_.description_bytes));
   const std::lock_guard lock(mutex_);
-  if (books_.Find(step) == nullptr) return absl::OkStatus();
-  books_.Release(step);
-  if (host_.trace) LogInfo(NameOf(step), " has given back key ", step.info.key);
-  return journal_.RemoveStep(step.info.key);
+  const Holding* holding = books_.Find(step);
+  if (holding == nullptr) return absl::OkStatus();
+  if (host_.trace) LogInfo(NameOf(*holding->step), " has given back key ", step.key);
+  books_.Release(*holding->step);
+  return journal_.RemoveStep(step.key);
 }
 
 absl::Status Controller::WriteBooks(uint32_t next_key) {

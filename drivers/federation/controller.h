@@ -52,7 +52,6 @@ class Controller final : public SwitchController {
   absl::Status AddAddresses(proto::StepDetails& details) const;
   absl::Status WriteBooks(uint32_t next_key);
   absl::Status ReserveKey(uint16_t key);
-  absl::StatusOr<Step> Unpack(absl::string_view job_info) const;
 
   const VendorLibrary vendor_;
   const Journal journal_;

@@ -82,6 +82,18 @@ std::string EntryBytes(const std::vector<TableEntry>& entries) {
   return bytes;
 }
 
+std::vector<TableEntry> EntriesOf(absl::string_view bytes) {
+  std::vector<TableEntry> entries(bytes.size() / kEntryBytes);
+  const auto* next = reinterpret_cast<const uint8_t*>(bytes.data());
+  for (TableEntry& entry : entries) {
+    for (uint16_t* value : {&entry.task, &entry.lid, &entry.window}) {
+      *value = static_cast<uint16_t>(next[0] << 8 | next[1]);
+      next += 2;
+    }
+  }
+  return entries;
+}
+
 }  // namespace
 
 std::string StatusName(int64_t code) {
@@ -161,8 +173,8 @@ absl::StatusOr<JobInfo> UnpackJobInfo(PackReader& reader, size_t description_byt
   job.bulk_transfer = reader.Bool();
   job.tables.resize(Limited(reader, reader.U16(), kMaxAdapters, "tables"));
   for (Table& table : job.tables) {
-    table.entries.resize(Limited(reader, reader.Count(kEntryBytes), kMaxTasks, "tasks"));
-    for (TableEntry& entry : table.entries) entry = {reader.U16(), reader.U16(), reader.U16()};
+    const size_t tasks = Limited(reader, reader.Count(kEntryBytes), kMaxTasks, "tasks");
+    table.entries = EntriesOf(reader.Raw(tasks * kEntryBytes));
     table.adapter = UnpackName(reader, kAdapterNameField, "an adapter's name");
   }
   RETURN_IF_ERROR(WithContext(reader.status(), "job info"));

@@ -14,6 +14,19 @@ absl::Status Inconsistent(absl::string_view problem) {
   return absl::DataLossError(absl::StrCat("job info: ", problem));
 }
 
+absl::Status UnpackDetails(PackReader& reader, google::protobuf::MessageLite& details) {
+  const uint16_t version = reader.U16();
+  const absl::string_view bytes = reader.Mem();
+  RETURN_IF_ERROR(WithContext(reader.status(), "job info"));
+  if (version != kDetailsVersion) {
+    return Inconsistent(absl::StrCat("version ", version, " needs a later release of Wireup"));
+  }
+  if (!details.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) {
+    return Inconsistent("its details are damaged");
+  }
+  return absl::OkStatus();
+}
+
 absl::Status FindTaskNodes(Step& step) {
   const std::vector<Table>& tables = step.info.tables;
   const auto& nodes = step.details.nodes();
@@ -67,17 +80,16 @@ void SkipStep(PackReader& reader, size_t description_bytes) {
 absl::StatusOr<Step> UnpackStep(PackReader& reader, size_t description_bytes) {
   Step step;
   ASSIGN_OR_RETURN(step.info, UnpackJobInfo(reader, description_bytes));
-  const uint16_t version = reader.U16();
-  const absl::string_view details = reader.Mem();
-  RETURN_IF_ERROR(WithContext(reader.status(), "job info"));
-  if (version != kDetailsVersion) {
-    return Inconsistent(absl::StrCat("version ", version, " needs a later release of Wireup"));
-  }
-  if (!step.details.ParseFromArray(details.data(), static_cast<int>(details.size()))) {
-    return Inconsistent("its details are damaged");
-  }
+  RETURN_IF_ERROR(UnpackDetails(reader, step.details));
   RETURN_IF_ERROR(FindTaskNodes(step));
   return step;
+}
+
+absl::StatusOr<StepIdentity> UnpackStepIdentity(PackReader& reader, size_t description_bytes) {
+  ASSIGN_OR_RETURN(const JobInfo info, UnpackJobInfo(reader, description_bytes));
+  proto::StepSerial details;
+  RETURN_IF_ERROR(UnpackDetails(reader, details));
+  return StepIdentity{info.key, details.serial()};
 }
 
 }  // namespace wireup::federation

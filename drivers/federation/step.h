@@ -26,6 +26,12 @@ struct Step {
   std::vector<uint32_t> task_nodes;
 };
 
+// What tells a step from all others, past and present.
+struct StepIdentity {
+  uint16_t key = 0;
+  uint64_t serial = 0;
+};
+
 // Job info in the old driver's bytes, then a version and the details.
 absl::StatusOr<std::string> PackStep(const Step& step, size_t description_bytes);
 
@@ -34,6 +40,9 @@ void SkipStep(PackReader& reader, size_t description_bytes);
 
 // Refuses a step that is not as described above.
 absl::StatusOr<Step> UnpackStep(PackReader& reader, size_t description_bytes);
+
+// Much quicker than UnpackStep, as it neither builds nor checks the step's nodes.
+absl::StatusOr<StepIdentity> UnpackStepIdentity(PackReader& reader, size_t description_bytes);
 
 }  // namespace wireup::federation
 

@@ -1,3 +1,5 @@
+#include <cstdlib>
+
 #include "drivers/federation/fuzz/round_trip.h"
 #include "drivers/federation/tables.h"
 
@@ -6,7 +8,11 @@ namespace wireup::federation {
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   constexpr size_t kDescriptionBytes = 64;
   PackReader reader({reinterpret_cast<const char*>(data), size});
+  PackReader second_reader = reader;
+  const absl::StatusOr<StepIdentity> identity =
+      UnpackStepIdentity(second_reader, kDescriptionBytes);
   if (const absl::StatusOr<Step> step = UnpackStep(reader, kDescriptionBytes); step.ok()) {
+    if (!identity.ok() || identity->serial != step->details.serial()) std::abort();
     const NodeStep launch = {.layout = {{"n1"}, {{0}}}};
     FindLocalTables(*step, launch, "n1", {{.name = "sni0"}, {.name = "sni1"}}).IgnoreError();
   }
