@@ -1,6 +1,9 @@
 filegroup(
     name = "manual",
-    srcs = glob(["*.md"]),
+    srcs = glob([
+        "*.md",
+        "*.svg",
+    ]),
     visibility = [
         "//docs/man:__pkg__",
         "//tools/package:__pkg__",
