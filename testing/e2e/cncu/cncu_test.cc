@@ -206,8 +206,9 @@ TEST_F(CncuTest, ARequeuedJobStartsAfresh) {
   Job job = Submit(node());
   Output("scontrol requeue " + job.id);
   ExpectCleanedUp(job);
-  // Slurm refuses a credential from the second in which it revoked the last one.
-  Admin("sleep 1; scontrol update StartTime=now JobId=" + job.id);
+  // slurmd forgets revoked jobs at most every two seconds. Until then it takes the new run for the
+  // old, and gives it no prolog. Without our hurry, Slurm would wait for two minutes.
+  Admin("sleep 3; scontrol update StartTime=now JobId=" + job.id);
   AwaitLitter(job);
   EXPECT_EQ(SeenByAStepOf(job), kEverything);
 }
