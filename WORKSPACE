@@ -1,5 +1,6 @@
 workspace(name = "wireup")
 
+load("//tools/bazel:embedded_libraries.bzl", "embedded_libraries")
 load("//tools/bazel:slurm_headers.bzl", "slurm_headers")
 load("//tools/bazel:system_libraries.bzl", "system_libraries")
 
@@ -15,21 +16,23 @@ load("//tools/bazel:system_libraries.bzl", "system_libraries")
     "rules_python",
 ]]
 
+ABSEIL = [
+    "absl_btree",
+    "absl_flat_hash_map",
+    "absl_flat_hash_set",
+    "absl_hash",
+    "absl_status",
+    "absl_statusor",
+    "absl_str_format",
+    "absl_strings",
+    "absl_time",
+]
+
 # The distribution's libraries: @system//:NAME, from the pkg-config modules listed.
 system_libraries(
     name = "system",
     modules = {
-        "absl": [
-            "absl_btree",
-            "absl_flat_hash_map",
-            "absl_flat_hash_set",
-            "absl_hash",
-            "absl_status",
-            "absl_statusor",
-            "absl_str_format",
-            "absl_strings",
-            "absl_time",
-        ],
+        "absl": ABSEIL,
         "absl_flags": [
             "absl_flags",
             "absl_flags_parse",
@@ -45,6 +48,11 @@ system_libraries(
         "protobuf_lite": ["protobuf-lite"],
         "zlib": ["zlib"],
     },
+)
+
+embedded_libraries(
+    name = "embedded",
+    modules = ABSEIL + ["protobuf-lite"],
 )
 
 slurm_headers(name = "slurm")

@@ -1,3 +1,4 @@
+load("@embedded//:mode.bzl", "PLUGINS_EMBED_LIBRARIES")
 load("//testing/cluster:defs.bzl", "wireup_e2e_test")
 
 wireup_e2e_test(
@@ -8,5 +9,6 @@ wireup_e2e_test(
         "//testing/programs:exchange_pmi2",
         "//tools/package:install",
     ],
+    local_defines = ["PLUGINS_EMBED_LIBRARIES=%d" % int(PLUGINS_EMBED_LIBRARIES)],
     deps = ["//common:version"],
 )

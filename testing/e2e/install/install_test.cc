@@ -14,6 +14,7 @@ namespace {
 
 using ::testing::AllOf;
 using ::testing::Contains;
+using ::testing::ContainsRegex;
 using ::testing::Each;
 using ::testing::HasSubstr;
 using ::testing::IsEmpty;
@@ -89,6 +90,19 @@ TEST_F(InstallTest, PluginsExportOnlyEntryPointsAndBindLazily) {
                                        Each(MatchesRegex("plugin_(name|type|version|id)|init|fini|"
                                                          "(mpi|switch|container)_p_[a-z0-9_]+"))));
     EXPECT_THAT(Lines("readelf --dynamic " + plugin), Not(Contains(HasSubstr("NOW"))));
+  }
+}
+
+// A function that the embedded copy lacks would come from the shared one, with all that it loads.
+TEST_F(InstallTest, PluginsEmbedAbseilAndProtobufWhollyOrNotAtAll) {
+  for (const std::string& plugin : Lines("ls lib/slurm-wireup/*.so")) {
+    const auto imports = Lines("readelf --dynamic " + plugin + "; nm -D -u " + plugin);
+    const auto from_either = Contains(ContainsRegex("absl|protobuf"));
+    if (PLUGINS_EMBED_LIBRARIES) {
+      EXPECT_THAT(imports, Not(from_either)) << plugin;
+    } else {
+      EXPECT_THAT(imports, from_either) << plugin;
+    }
   }
 }
 

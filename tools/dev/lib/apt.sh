@@ -43,3 +43,21 @@ install_packages_for() {
   done
   install_packages "${packages[@]}"
 }
+
+# download_source BINARY SOURCE VERSION FOLDER. Unpacks a source package, of a full or an upstream
+# version, and leaves apt's files in the working directory. The list of deb-src repositories is
+# private, and names those from which the machine takes the binary package.
+download_source() {
+  local binary=$1 source=$2 version=$3 folder=$4 offered apt=(
+    -o "Dir::Etc::SourceList=$PWD/sources.list" -o Dir::Etc::SourceParts=-
+    -o "Dir::State::Lists=$PWD/lists" -o "Dir::Cache=$PWD/cache"
+  )
+  mkdir -p lists/partial cache
+  apt-cache madison "$binary" |
+    awk '$NF == "Packages" { sub("/", " ", $6); print "deb-src", $5, $6 }' | sort -u >sources.list
+  apt-get "${apt[@]}" update || return
+  offered=$(apt-cache "${apt[@]}" madison "$source" |
+    awk -v prefix="$version-" '$NF == "Sources" && index($3, prefix) == 1 && !found++ { print $3 }')
+  apt-get "${apt[@]}" source --only-source --download-only "$source=${offered:-$version}" &&
+    dpkg-source --extract "$source"_*.dsc "$folder"
+}

@@ -3,6 +3,7 @@
 
 source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 source "$CHECKOUT/tools/dev/lib/apt.sh"
+source "$CHECKOUT/tools/dev/lib/library_source.sh"
 source "$CHECKOUT/tools/dev/lib/slurm_source.sh"
 
 readonly GENERATED='# Written by ./dev. Remove this line to keep your own changes.'
@@ -29,9 +30,11 @@ rules_cc_override() {
 }
 
 write_local_bazelrc() {
+  find_library_source
   cat >local.bazelrc <<END
 $GENERATED
 common "--repo_env=WIREUP_SLURM_SOURCE=$SLURM_SOURCE"
+common "--repo_env=WIREUP_LIBRARY_SOURCE=$LIBRARY_SOURCE"
 build "--disk_cache=$CACHE/bazel"
 build --action_env=WIREUP_SYSTEM=$(system_digest) ${WIREUP_BAZEL_FLAGS-}
 END

@@ -21,7 +21,7 @@ prepare_packaging() {
   copy_project_to "$SOURCE"
 }
 
-# Runs a command with no network, and with none of the caller's settings.
+# Runs a command with no network, and with none of the caller's settings. NAME=VALUE may precede it.
 offline() {
   local user=()
   ((EUID == 0)) || user=(--map-current-user)

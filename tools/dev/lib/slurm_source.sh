@@ -16,23 +16,6 @@ debian_slurm_version() {
   upstream_version "$version"
 }
 
-# Unpacks the source package of Slurm $1 as ./source. Its list of deb-src repositories is private,
-# and names those from which the machine takes Slurm's binaries.
-download_slurm_source() {
-  local package_version apt=(
-    -o "Dir::Etc::SourceList=$PWD/sources.list" -o Dir::Etc::SourceParts=-
-    -o "Dir::State::Lists=$PWD/lists" -o "Dir::Cache=$PWD/cache"
-  )
-  mkdir -p lists/partial cache
-  apt-cache madison slurm-wlm |
-    awk '$NF == "Packages" { sub("/", " ", $6); print "deb-src", $5, $6 }' | sort -u >sources.list
-  apt-get "${apt[@]}" update || return
-  package_version=$(apt-cache "${apt[@]}" madison slurm-wlm |
-    awk -v prefix="$1-" '$NF == "Sources" && index($3, prefix) == 1 && !found++ { print $3 }')
-  apt-get "${apt[@]}" source --download-only "slurm-wlm=${package_version:-$1}" &&
-    dpkg-source --extract ./*.dsc source
-}
-
 fetch_slurm_source() (
   local version=$1 tree=$2 work
   say "fetching and configuring the source of Slurm $version, for its headers"
@@ -42,7 +25,7 @@ fetch_slurm_source() (
   work=$(mktemp -d "$tree.XXXXXX")
   trap 'rm -rf "$work"' EXIT
   cd "$work" || exit
-  quietly download_slurm_source "$version" ||
+  quietly download_source slurm-wlm slurm-wlm "$version" source ||
     die "cannot fetch it: set WIREUP_SLURM_SOURCE to a configured source tree of Slurm $version"
   cd source || exit
   # Debian's options, as far as they show in the headers.

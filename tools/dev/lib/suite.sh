@@ -43,7 +43,8 @@ run_in_suite() {
   mkdir "$work/checkout"
 
   local mounts=("$folder/archives" /var/cache/apt/archives)
-  local environment=("CI=${CI-}" "TERM=${TERM-dumb}" "WIREUP_BAZEL_FLAGS=${WIREUP_BAZEL_FLAGS-}")
+  local environment=("CI=${CI-}" "TERM=${TERM-dumb}" "WIREUP_BAZEL_FLAGS=${WIREUP_BAZEL_FLAGS-}"
+    "WIREUP_PLUGIN_LIBRARIES=${WIREUP_PLUGIN_LIBRARIES-}")
   local command=(./dev "$verb")
   if [[ $verb == try-packages ]]; then
     # As on a user's machine, there is no checkout.
