@@ -32,6 +32,7 @@ class RecordingController final : public SwitchController {
   }
   absl::Status Recover(absl::string_view info) override { return Record("recover ", info); }
   absl::Status Release(absl::string_view info) override { return Record("release ", info); }
+  absl::Status Save() override { return Record("save", ""); }
 
  private:
   absl::Status Record(absl::string_view call, absl::string_view info) {
@@ -123,7 +124,20 @@ TEST_F(AdapterTest, NothingChangesOnceControlIsHandedBack) {
   ASSERT_OK(side_.Save());
   EXPECT_OK(side_.Release(info));
   EXPECT_THAT(side_.Allocate({.network = "b"}, info), FailsWith("not in control"));
-  EXPECT_THAT(calls_, ElementsAre("allocate a"));
+  EXPECT_OK(side_.Save());
+  EXPECT_THAT(calls_, ElementsAre("allocate a", "save"));
+}
+
+TEST_F(AdapterTest, AStandbyGivesRecoversAndSavesNothing) {
+  side_.Stop();
+  JobInfo fresh;
+  EXPECT_THAT(side_.Allocate({.network = "a"}, fresh), FailsWith("not in control"));
+  const JobInfo running = {"running"};
+  side_.Decoded(running);
+  side_.Kept(running);
+  EXPECT_OK(side_.Release(running));
+  EXPECT_OK(side_.Save());
+  EXPECT_THAT(calls_, ElementsAre("stop"));
 }
 
 TEST_F(AdapterTest, FindsTheEndOfJobInfoOrARefusal) {
