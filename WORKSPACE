@@ -1,6 +1,6 @@
 workspace(name = "wireup")
 
-load("//tools/bazel:embedded_libraries.bzl", "embedded_libraries")
+load("//tools/bazel:embedded_abseil.bzl", "embedded_abseil")
 load("//tools/bazel:slurm_headers.bzl", "slurm_headers")
 load("//tools/bazel:system_libraries.bzl", "system_libraries")
 
@@ -50,9 +50,9 @@ system_libraries(
     },
 )
 
-embedded_libraries(
-    name = "embedded",
-    modules = ABSEIL + ["protobuf-lite"],
+embedded_abseil(
+    name = "embedded_abseil",
+    modules = ABSEIL,
 )
 
 slurm_headers(name = "slurm")

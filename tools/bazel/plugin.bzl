@@ -25,7 +25,7 @@ def slurm_plugin(type, description, deps, id = 0, **kwargs):
             "//slurm_plugins/support:slurm_api",
             "//tools/bazel:plugin.lds",
             # Last, so that the linker knows by then all that is wanted from it.
-            "@embedded//:libraries",
+            "@embedded_abseil//:library",
         ],
         features = ["-supports_start_end_lib"],
         linkshared = True,

@@ -5,12 +5,12 @@ set -euo pipefail
 source "$(dirname "$0")/lib/packaging.sh"
 
 prepare_packaging package "$@"
-find_library_source
+find_abseil_source
 cd "$SOURCE"
 [[ $(dpkg-parsechangelog --show-field Version) == "$(wireup_version)" ]] ||
   die "debian/changelog and common/version.h name different versions"
 
-offline "WIREUP_LIBRARY_SOURCE=$LIBRARY_SOURCE" dpkg-buildpackage --build=binary --no-sign
+offline "WIREUP_ABSEIL_SOURCE=$ABSEIL_SOURCE" dpkg-buildpackage --build=binary --no-sign
 lintian --fail-on error "$WORK"/*.changes
 cp "$WORK"/*.{deb,buildinfo,changes} "$OUTDIR"
 (cd "$WORK" && sha256sum ./*.deb)

@@ -22,7 +22,7 @@ mkdir -p "$1"
 work=$(readlink -f "$1")
 bazel --batch --nohome_rc --output_user_root="$work/bazel" build --show_progress_rate_limit=30 \
   "--repo_env=WIREUP_SLURM_SOURCE=${WIREUP_SLURM_SOURCE-}" --disk_cache= "${flags[@]}" \
-  "--repo_env=WIREUP_LIBRARY_SOURCE=${WIREUP_LIBRARY_SOURCE-}" //tools/package:install
+  "--repo_env=WIREUP_ABSEIL_SOURCE=${WIREUP_ABSEIL_SOURCE-}" //tools/package:install
 rm -rf "$work/files"
 cp --recursive --dereference \
   "$work"/bazel/*/execroot/wireup/bazel-out/*-opt/bin/tools/package/install.runfiles/wireup \

@@ -1,4 +1,4 @@
-load("@embedded//:mode.bzl", "PLUGINS_EMBED_LIBRARIES")
+load("@embedded_abseil//:mode.bzl", "PLUGINS_EMBED_ABSEIL")
 load("//testing/cluster:defs.bzl", "wireup_e2e_test")
 
 wireup_e2e_test(
@@ -9,6 +9,6 @@ wireup_e2e_test(
         "//testing/programs:exchange_pmi2",
         "//tools/package:install",
     ],
-    local_defines = ["PLUGINS_EMBED_LIBRARIES=%d" % int(PLUGINS_EMBED_LIBRARIES)],
+    local_defines = ["PLUGINS_EMBED_ABSEIL=%d" % int(PLUGINS_EMBED_ABSEIL)],
     deps = ["//common:version"],
 )

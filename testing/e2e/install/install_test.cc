@@ -14,7 +14,6 @@ namespace {
 
 using ::testing::AllOf;
 using ::testing::Contains;
-using ::testing::ContainsRegex;
 using ::testing::Each;
 using ::testing::HasSubstr;
 using ::testing::IsEmpty;
@@ -94,14 +93,13 @@ TEST_F(InstallTest, PluginsExportOnlyEntryPointsAndBindLazily) {
 }
 
 // A function that the embedded copy lacks would come from the shared one, with all that it loads.
-TEST_F(InstallTest, PluginsEmbedAbseilAndProtobufWhollyOrNotAtAll) {
+TEST_F(InstallTest, PluginsEmbedAbseilWhollyOrNotAtAll) {
   for (const std::string& plugin : Lines("ls lib/slurm-wireup/*.so")) {
-    const auto imports = Lines("readelf --dynamic " + plugin + "; nm -D -u " + plugin);
-    const auto from_either = Contains(ContainsRegex("absl|protobuf"));
-    if (PLUGINS_EMBED_LIBRARIES) {
-      EXPECT_THAT(imports, Not(from_either)) << plugin;
+    const auto imports = Lines(absl::StrCat("ldd ", plugin, "; nm -D -u ", plugin));
+    if (PLUGINS_EMBED_ABSEIL) {
+      EXPECT_THAT(imports, Not(Contains(HasSubstr("absl")))) << plugin;
     } else {
-      EXPECT_THAT(imports, from_either) << plugin;
+      EXPECT_THAT(imports, Contains(HasSubstr("libabsl"))) << plugin;
     }
   }
 }

@@ -44,11 +44,11 @@ install_packages_for() {
   install_packages "${packages[@]}"
 }
 
-# download_source BINARY SOURCE VERSION FOLDER. Unpacks a source package, of a full or an upstream
-# version, and leaves apt's files in the working directory. The list of deb-src repositories is
-# private, and names those from which the machine takes the binary package.
+# download_source BINARY SOURCE VERSION. Unpacks a source package, of a full or an upstream version,
+# as ./source, and leaves apt's files beside it. The list of deb-src repositories is private, and
+# names those from which the machine takes the binary package.
 download_source() {
-  local binary=$1 source=$2 version=$3 folder=$4 offered apt=(
+  local binary=$1 source=$2 version=$3 offered apt=(
     -o "Dir::Etc::SourceList=$PWD/sources.list" -o Dir::Etc::SourceParts=-
     -o "Dir::State::Lists=$PWD/lists" -o "Dir::Cache=$PWD/cache"
   )
@@ -59,5 +59,5 @@ download_source() {
   offered=$(apt-cache "${apt[@]}" madison "$source" |
     awk -v prefix="$version-" '$NF == "Sources" && index($3, prefix) == 1 && !found++ { print $3 }')
   apt-get "${apt[@]}" source --only-source --download-only "$source=${offered:-$version}" &&
-    dpkg-source --extract "$source"_*.dsc "$folder"
+    dpkg-source --extract ./*.dsc source
 }

@@ -2,8 +2,8 @@
 # Prepares the machine for Bazel, and finds what Bazel has built.
 
 source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
+source "$CHECKOUT/tools/dev/lib/abseil_source.sh"
 source "$CHECKOUT/tools/dev/lib/apt.sh"
-source "$CHECKOUT/tools/dev/lib/library_source.sh"
 source "$CHECKOUT/tools/dev/lib/slurm_source.sh"
 
 readonly GENERATED='# Written by ./dev. Remove this line to keep your own changes.'
@@ -30,11 +30,11 @@ rules_cc_override() {
 }
 
 write_local_bazelrc() {
-  find_library_source
+  find_abseil_source
   cat >local.bazelrc <<END
 $GENERATED
 common "--repo_env=WIREUP_SLURM_SOURCE=$SLURM_SOURCE"
-common "--repo_env=WIREUP_LIBRARY_SOURCE=$LIBRARY_SOURCE"
+common "--repo_env=WIREUP_ABSEIL_SOURCE=$ABSEIL_SOURCE"
 build "--disk_cache=$CACHE/bazel"
 build --action_env=WIREUP_SYSTEM=$(system_digest) ${WIREUP_BAZEL_FLAGS-}
 END

@@ -25,7 +25,7 @@ fetch_slurm_source() (
   work=$(mktemp -d "$tree.XXXXXX")
   trap 'rm -rf "$work"' EXIT
   cd "$work" || exit
-  quietly download_source slurm-wlm slurm-wlm "$version" source ||
+  quietly download_source slurm-wlm slurm-wlm "$version" ||
     die "cannot fetch it: set WIREUP_SLURM_SOURCE to a configured source tree of Slurm $version"
   cd source || exit
   # Debian's options, as far as they show in the headers.

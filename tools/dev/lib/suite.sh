@@ -44,7 +44,7 @@ run_in_suite() {
 
   local mounts=("$folder/archives" /var/cache/apt/archives)
   local environment=("CI=${CI-}" "TERM=${TERM-dumb}" "WIREUP_BAZEL_FLAGS=${WIREUP_BAZEL_FLAGS-}"
-    "WIREUP_PLUGIN_LIBRARIES=${WIREUP_PLUGIN_LIBRARIES-}")
+    "WIREUP_ABSEIL=${WIREUP_ABSEIL-}")
   local command=(./dev "$verb")
   if [[ $verb == try-packages ]]; then
     # As on a user's machine, there is no checkout.
