@@ -29,8 +29,9 @@ median_ms() { sort -n | awk '{ us[NR] = $1 } END { printf "%.1f", us[int((NR + 1
 # Prints a row of the table. $1 is its title, $2 the expected server, the rest cluster options.
 time_start_up() {
   local lines exchange step
+  # One allocation, or each srun's time would include its wait for the last job to complete.
   # shellcheck disable=SC2016  # For the shell in the cluster.
-  lines=$(on_cluster "${@:3}" bash -ec 'for _ in $(seq "$0"); do
+  lines=$(on_cluster "${@:3}" salloc --quiet -N4 -n16 bash -ec 'for _ in $(seq "$0"); do
       start=${EPOCHREALTIME/./}
       srun --mpi=pmi2 -N4 -n16 exchange_pmi2 --times=1
       echo "step_us=$((${EPOCHREALTIME/./} - start))"
