@@ -77,7 +77,11 @@ build() {
 # Seconds between progress lines, which pile up in a log.
 progress_interval() { if [[ -t 2 ]]; then echo 0.2; else echo 30; fi; }
 
-query() { bazel query --noshow_progress "$1" 2> >(grep '^ERROR' >&2) | sort; }
+# Shows only Bazel's errors. A server that Bazel starts keeps every descriptor above 2, so it must
+# get none of a pipe: the reader would never see the end.
+query() {
+  { bazel query --noshow_progress "$1" 2>&1 >&3 3>&- | sed -n '/^ERROR/p' >&2; } 3>&1 | sort
+}
 
 # A query for those of the targets $2 that have the tag $1.
 tagged() { echo "attr(tags, '[\[ ]$1[],]', $2)"; }
