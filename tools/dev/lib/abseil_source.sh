@@ -2,15 +2,12 @@
 # Finds the source of the installed Abseil, which the plugins embed.
 
 fetch_abseil_source() (
-  local version=$1 tree=$2 work
+  local version=$1 tree=$2
   say "fetching the source of Abseil $version, for the plugins"
   install_packages_for abseil-source
   update_package_lists
-  mkdir -p "$(dirname "$tree")"
-  work=$(mktemp -d "$tree.XXXXXX") || exit
-  trap 'rm -rf "$work"' EXIT
-  cd "$work" && quietly download_source libabsl-dev abseil "$version" &&
-    mv --no-target-directory source "$tree"
+  work_beside "$tree"
+  quietly download_source libabsl-dev abseil "$version" && mv --no-target-directory source "$tree"
 )
 
 # Sets ABSEIL_SOURCE, which is empty if the plugins are to use the shared libraries.

@@ -44,6 +44,15 @@ install_packages_for() {
   install_packages "${packages[@]}"
 }
 
+# Moves the calling subshell to a new folder beside $1, which goes when the subshell ends. What is
+# made there can be renamed to $1, so that the cache never holds half a tree.
+work_beside() {
+  mkdir -p "$(dirname "$1")"
+  work=$(mktemp -d "$1.XXXXXX") || exit
+  trap 'rm -rf "$work"' EXIT
+  cd "$work" || exit
+}
+
 # download_source BINARY SOURCE VERSION. Unpacks a source package, of a full or an upstream version,
 # as ./source, and leaves apt's files beside it. The list of deb-src repositories is private, and
 # names those from which the machine takes the binary package.

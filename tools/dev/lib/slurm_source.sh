@@ -17,21 +17,18 @@ debian_slurm_version() {
 }
 
 fetch_slurm_source() (
-  local version=$1 tree=$2 work
+  local version=$1 tree=$2
   say "fetching and configuring the source of Slurm $version, for its headers"
   install_packages_for slurm-source
   update_package_lists
-  mkdir -p "$(dirname "$tree")"
-  work=$(mktemp -d "$tree.XXXXXX")
-  trap 'rm -rf "$work"' EXIT
-  cd "$work" || exit
+  work_beside "$tree"
   quietly download_source slurm-wlm slurm-wlm "$version" ||
     die "cannot fetch it: set WIREUP_SLURM_SOURCE to a configured source tree of Slurm $version"
   cd source || exit
   # Debian's options, as far as they show in the headers.
   quietly ./configure --sysconfdir=/etc/slurm --disable-debug --enable-multiple-slurmd ||
     die "Slurm's ./configure failed"
-  mv --no-target-directory "$work/source" "$tree"
+  mv --no-target-directory "$PWD" "$tree"
 )
 
 # Sets SLURM_SOURCE and SLURM_VERSION, from the site's tree if one is named.
