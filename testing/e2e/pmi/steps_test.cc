@@ -30,6 +30,9 @@ auto AreServedRanks(int count) {
                Each(HasSubstr(absl::StrCat("wireup=", kVersion))));
 }
 
+// For a line of which `cut` has kept `fields`, and the field that names the server.
+std::string Served(absl::string_view fields) { return absl::StrCat(fields, " wireup=", kVersion); }
+
 // Reads a mapping as MPICH does, and gives the node of each rank.
 std::vector<int> DecodeMapping(const std::string& mapping, size_t ranks) {
   static const std::regex tuple(R"(\((\d+),(\d+),(\d+)\))");
@@ -108,18 +111,19 @@ TEST(StepsTest, ALongCyclicMappingIsShortenedAndAnIrregularOneIsAMiss) {
 }
 
 TEST(StepsTest, MultiProgNumbersItsPrograms) {
-  EXPECT_THAT(
-      Output(Shell(R"(
+  EXPECT_THAT(Output(Shell(R"(
     printf '# ranks program\n\n2,0 mpi_hello\n1 mpi_hello \\\n 3\n* mpi_hello\n' >programs
-    srun -N2 -n4 --multi-prog programs | cut -d' ' -f1,5)")),
-      ElementsAre("rank=0 appnum=0", "rank=1 appnum=1", "rank=2 appnum=0", "rank=3 appnum=2"));
+    srun -N2 -n4 --multi-prog programs | cut -d' ' -f1,5,7)")),
+              ElementsAre(Served("rank=0 appnum=0"), Served("rank=1 appnum=1"),
+                          Served("rank=2 appnum=0"), Served("rank=3 appnum=2")));
 }
 
 TEST(StepsTest, AHeterogeneousJobOrStepIsOneWorld) {
   for (const std::string prefix : {"", "salloc -Q -N3 -n6 "}) {
     EXPECT_THAT(
-        Output(Shell(prefix + "srun -N1 -n1 mpi_hello : -N2 -n2 mpi_hello | cut -d' ' -f1,2,5")),
-        ElementsAre("rank=0 size=3 appnum=0", "rank=1 size=3 appnum=1", "rank=2 size=3 appnum=1"));
+        Output(Shell(prefix + "srun -N1 -n1 mpi_hello : -N2 -n2 mpi_hello | cut -d' ' -f1,2,5,7")),
+        ElementsAre(Served("rank=0 size=3 appnum=0"), Served("rank=1 size=3 appnum=1"),
+                    Served("rank=2 size=3 appnum=1")));
     const Result result =
         Shell(prefix + "srun -N1 -n1 mpi_scenario : -N1 -n1 mpi_scenario abort 1 42");
     EXPECT_FALSE(result.ok() || result.timed_out) << result;
@@ -136,8 +140,8 @@ TEST(StepsTest, StepsAtOnceKeepApart) {
 TEST(StepsTest, ABatchScriptIsUntouchedAndItsStepsAreServed) {
   EXPECT_THAT(Output(Shell(R"(
     sbatch -Q --wait -N2 -o batch.out --wrap 'echo "[$PMI_FD$WIREUP_VERSION]"; srun exchange_pmi2'
-    cut -d' ' -f1 batch.out)")),
-              ElementsAre("[]", "rank=0", "rank=1"));
+    cut -d' ' -f1,5 batch.out)")),
+              ElementsAre("[]", Served("rank=0"), Served("rank=1")));
 }
 
 TEST(StepsTest, ReservedPortsAreAJobAttribute) {
