@@ -35,9 +35,12 @@ class TogetherTest : public ::testing::TestWithParam<Switch> {
              .programs = {"testing/programs/mpi_hello", "testing/e2e/cncu/litter",
                           "slurm_plugins/wireupctl/wireupctl"},
              .slurm_conf = {"MpiDefault=pmi2", "JobContainerType=job_container/cncu",
-                            "PrologFlags=Contain", "SwitchType=" + SwitchType()},
+                            "PrologFlags=Contain", "SwitchType=" + SwitchType(),
+                            "Prolog=/mnt/bin/node_script", "Epilog=/mnt/bin/node_script"},
              .files = {
                  {"federation.conf", "NodeName=nid[00001-00002] AdapterName=sni0 Windows=8"}}}));
+    ASSERT_OK(cluster_->login().WriteFile(
+        "/mnt/bin/node_script", "#!/bin/sh\necho $SLURM_SCRIPT_CONTEXT >>/tmp/scripts\n", 0755));
   }
 
   void TearDown() override {
@@ -56,6 +59,11 @@ class TogetherTest : public ::testing::TestWithParam<Switch> {
         EXPECT_THAT(doctor.out, HasSubstr(type + "\n  ok     Slurm will load Wireup's"));
       }
     }
+  }
+
+  // Only our container plugin logs this.
+  bool HasReclaimedTheJob(const Host& node) {
+    return WaitUntil([&] { return absl::StrContains(cluster_->Log(node), "job 1: reclaimed"); });
   }
 
   std::unique_ptr<Cluster> cluster_;
@@ -87,11 +95,28 @@ TEST_P(TogetherTest, AnMpiJobRunsInItsContainerAndLeavesNothing) {
   ASSERT_OK(cluster_->WaitUntilIdle());
   for (int index = 0; index < cluster_->node_count(); ++index) {
     const Host& node = cluster_->node(index);
-    EXPECT_TRUE(
-        WaitUntil([&] { return absl::StrContains(cluster_->Log(node), "job 1: reclaimed"); }));
+    EXPECT_TRUE(HasReclaimedTheJob(node));
     EXPECT_THAT(node.Processes("litter daemon"), IsEmpty());
     EXPECT_EQ(node.Shell("litter list; ls -A /dev/shm; tail -n +2 /proc/sysvipc/shm").out,
               "sees:\n");
+  }
+}
+
+TEST_P(TogetherTest, SbatchSbcastPrologAndEpilogWork) {
+  const Result job = cluster_->login().Shell(
+      absl::StrCat("echo cargo >cargo; sbatch -Q --wait -N2 -o batch.out --wrap 'set -e;"
+                   " srun printenv WIREUP_VERSION ",
+                   GetParam().variable,
+                   " >/dev/null; sbcast cargo /tmp/cargo; srun cat /tmp/cargo' && cat batch.out"));
+  ASSERT_OK(job.status());
+  EXPECT_EQ(job.out, "cargo\ncargo\n");
+
+  ASSERT_OK(cluster_->WaitUntilIdle());
+  for (int index = 0; index < cluster_->node_count(); ++index) {
+    const Host& node = cluster_->node(index);
+    EXPECT_TRUE(HasReclaimedTheJob(node));
+    EXPECT_EQ(node.ReadFile("/tmp/cargo"), "");
+    EXPECT_EQ(node.ReadFile("/tmp/scripts"), "prolog_slurmd\nepilog_slurmd\n");
   }
 }
 
