@@ -20,6 +20,7 @@ wireup_library(
     deps = [
         ":detached",
         "//common:mutex",
+        "//common:periodic_thread",
         "//common:status",
         "//common:unique_fd",
         "@system//:mnl",

@@ -13,6 +13,7 @@
 
 #include <array>
 #include <memory>
+#include <utility>
 
 #include "absl/strings/str_split.h"
 #include "common/mutex.h"
@@ -159,10 +160,16 @@ class Requests {
 absl::Status ApplyNftables(const std::string& script) { return Run(script, false).status(); }
 
 absl::Status NftablesSession::Apply(const std::string& script) {
-  absl::Status status = Run(script, false, context_).status();
-  // The library's cache would keep what the failed script declared.
-  if (!status.ok()) context_.reset();
-  return status;
+  if (!worker_) worker_.emplace(absl::InfiniteDuration(), [this] { std::exchange(next_, {})(); });
+  next_ = std::packaged_task<absl::Status()>([&] {
+    absl::Status status = Run(script, false, context_).status();
+    // The library's cache would keep what the failed script declared.
+    if (!status.ok()) context_.reset();
+    return status;
+  });
+  std::future<absl::Status> result = next_.get_future();
+  worker_->RunWithin(absl::ZeroDuration());
+  return result.get();
 }
 
 absl::Status CheckNftables(const std::string& script) { return Run(script, true).status(); }

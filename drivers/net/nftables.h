@@ -7,13 +7,16 @@
 #define WIREUP_DRIVERS_NET_NFTABLES_H_
 
 #include <cstdint>
+#include <future>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
+#include "common/periodic_thread.h"
 
 struct nft_ctx;
 
@@ -24,12 +27,17 @@ absl::Status ApplyNftables(const std::string& script);
 
 // For a daemon that applies many scripts. It keeps its socket open, since closing one after a
 // deletion takes tens of milliseconds. So it stays with the network namespace of its first call.
+// Thread-compatible.
 class NftablesSession {
  public:
   absl::Status Apply(const std::string& script);
 
  private:
   std::shared_ptr<nft_ctx> context_;
+  std::packaged_task<absl::Status()> next_;
+  // The library leaves a megabyte in the malloc arena of each thread that calls it, which slows
+  // every later fork. So only this thread calls it.
+  std::optional<PeriodicThread> worker_;
 };
 
 // Whether the kernel would accept `script`. Changes nothing.
