@@ -102,3 +102,18 @@ wireup_test(
         ":guard",
     ],
 )
+
+wireup_test(
+    name = "rules_test",
+    srcs = ["rules_test.cc"],
+    main = "//testing/cluster:root_main",
+    tags = [
+        "no-sandbox",
+        "root",
+        "threaded",
+    ],
+    deps = [
+        ":guard",
+        "//drivers/net:nftables",
+    ],
+)

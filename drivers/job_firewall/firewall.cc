@@ -58,6 +58,7 @@ absl::Status Firewall::Commit() {
 
 absl::Status Firewall::Rebuild() {
   levels_.clear();
+  written_.clear();
   std::string jobs;
   for (const auto& [job_id, guard] : guards_) jobs += ScriptFor(guard);
   // An old copy of the table may hold what remains of other jobs.
@@ -72,6 +73,12 @@ absl::Status Firewall::Rebuild() {
 }
 
 bool Firewall::OwnsTable() const { return table_ == TableHandle(); }
+
+// A job's rules may have been added since a flush, so this asks about a chain that is no job's.
+bool Firewall::IsIntact() const {
+  return OwnsTable() &&
+         net::NftablesTableHasRules(kTableFamily, kTableName, kInputChain).value_or(true);
+}
 
 void Firewall::DropRemovedGroups(Guard& guard) {
   for (Cgroup& group : std::exchange(guard.groups, {})) {
@@ -88,6 +95,7 @@ absl::Status Firewall::Remove(const std::vector<uint32_t>& job_ids) {
   for (const uint32_t job_id : job_ids) {
     script += RemoveGuardScript(ended.emplace_back(std::move(guards_.extract(job_id).mapped())));
     changed_.erase(job_id);
+    written_.erase(job_id);
   }
   // A new table also sheds the chains that jobs shared.
   absl::Status status = guards_.empty() && !has_unknown_guards_ ? Rebuild() : Apply(script);
@@ -108,7 +116,10 @@ absl::Status Firewall::Apply(const std::string& script) {
 }
 
 std::string Firewall::ScriptFor(const Guard& guard) {
-  std::string script = GuardScript(site_, guard);
+  const auto found = written_.find(guard.job_id);
+  std::string script =
+      GuardScript(site_, guard, found == written_.end() ? nullptr : &found->second);
+  written_[guard.job_id] = guard;
   for (const Cgroup& group : guard.groups) {
     if (levels_.insert(group.level()).second) script += LevelScript(group.level());
   }

@@ -37,8 +37,8 @@ class Firewall {
   // Writes the whole table, whatever has happened to it.
   absl::Status Rebuild();
 
-  // False if the kernel's table is not the one that we wrote last.
-  bool OwnsTable() const;
+  // False if the kernel's table is not the one that we wrote last, or has been flushed.
+  bool IsIntact() const;
 
   // Forgets a job's groups that Slurm has removed.
   void DropRemovedGroups(Guard& guard);
@@ -47,6 +47,7 @@ class Firewall {
   absl::Status Remove(const std::vector<uint32_t>& job_ids);
 
  private:
+  bool OwnsTable() const;
   absl::Status Apply(const std::string& script);
   std::string ScriptFor(const Guard& guard);
 
@@ -54,6 +55,7 @@ class Firewall {
   const RecordStore records_;
   net::NftablesSession nftables_;
   Guards guards_;
+  Guards written_;  // As the table has them. After an error the whole table is written.
   std::set<uint32_t> changed_;
   std::vector<Cgroup> removed_groups_;  // Still in the table.
   std::set<int> levels_;                // At which the table looks for groups.

@@ -290,7 +290,7 @@ absl::Status Node::Prepare(bool has_peers) {
     };
     const auto is_ours = [this] {
       const MutexLock lock(mutex_);
-      return firewall_.OwnsTable();
+      return firewall_.IsIntact();
     };
     ASSIGN_OR_RETURN(watch_, net::TableWatch::Start(kTableFamily, kTableName, restore, is_ours));
   }

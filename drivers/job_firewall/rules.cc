@@ -1,9 +1,11 @@
 #include "drivers/job_firewall/rules.h"
 
+#include <algorithm>
 #include <array>
 #include <initializer_list>
 #include <map>
 #include <set>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -40,6 +42,15 @@ std::string Braces(const std::vector<std::string>& items) {
   return absl::StrCat("{ ", absl::StrJoin(items, ", "), " }");
 }
 
+struct Rules {
+  template <typename... Pieces>
+  void Add(const Pieces&... pieces) {
+    lines.push_back(absl::StrCat(pieces...));
+  }
+
+  std::vector<std::string> lines;
+};
+
 class Script {
  public:
   // Such as Command("add", "set", name, ...).
@@ -60,6 +71,23 @@ class Script {
   template <typename... Pieces>
   void Rule(const Pieces&... pieces) {
     Command("add", "rule", chain_, " ", pieces...);
+  }
+
+  // Makes or updates a chain that holds `earlier`. Each rule takes time to parse and to
+  // commit, so the earlier ones stay if all new ones come before or after them.
+  void Fill(const std::string& name, const Rules& rules, const Rules& earlier) {
+    const std::vector<std::string>& lines = rules.lines;
+    auto kept = std::ranges::search(lines, earlier.lines);
+    if (kept.empty()) {
+      Chain(name);
+      kept = {lines.begin(), lines.begin()};
+    }
+    for (auto line = kept.begin(); line != lines.begin();) {
+      Command("insert", "rule", name, " ", *--line);
+    }
+    for (auto line = kept.end(); line != lines.end(); ++line) {
+      Command("add", "rule", name, " ", *line);
+    }
   }
 
   const std::string& text() const { return text_; }
@@ -98,78 +126,95 @@ std::map<std::string, uint32_t> PeerTags(const Guard& guard, const Family& famil
   return tags;
 }
 
-void WriteTagChains(const Guard& guard, Script& script) {
+std::set<uint32_t> TagsOfPeers(const Guard& guard) {
   std::set<uint32_t> tags;
   for (const auto& [node, peer] : guard.peers) {
     if (!peer.addresses.empty()) tags.insert(peer.tag);
   }
-  for (const uint32_t tag : tags) {
-    script.Chain(absl::StrCat("tag_", tag));
-    script.Rule(kSetTcpTag, tag);
-    script.Rule(kIpv4Id, "set ip id & 0x7f | ", RemoteId(tag));
-    script.Rule(kIpv6Label, "set ", Label(tag));
-  }
+  return tags;
 }
 
-void WriteSending(const Site& site, const Guard& guard, Script& script) {
-  script.Chain(Name(guard.job_id, "sends"));
-  // slurmstepd sends such a datagram, to see that the kernel knows it as the job's.
-  script.Rule("udp dport ", site.greeting_port, " drop");
+void WriteTagChain(uint32_t tag, Script& script) {
+  script.Chain(absl::StrCat("tag_", tag));
+  script.Rule(kSetTcpTag, tag);
+  script.Rule(kIpv4Id, "set ip id & 0x7f | ", RemoteId(tag));
+  script.Rule(kIpv6Label, "set ", Label(tag));
+}
+
+// What a job learns after its start goes first or last, where it costs least to add.
+Rules SendingRules(const Site& site, const Guard& guard) {
+  Rules rules;
   // slurmstepd is not root when it connects to an srun, which may run inside another job.
-  for (const net::IpAddress& launcher : guard.launchers) {
-    script.Rule(SrunPorts(site), launcher.is_ipv6() ? " ip6" : " ip", " daddr ", launcher.text(),
-                kSetDaemonBit);
+  for (auto launcher = guard.launchers.rbegin(); launcher != guard.launchers.rend(); ++launcher) {
+    rules.Add(SrunPorts(site), launcher->is_ipv6() ? " ip6" : " ip", " daddr ", launcher->text(),
+              kSetDaemonBit);
   }
+  // slurmstepd sends such a datagram, to see that the kernel knows it as the job's.
+  rules.Add("udp dport ", site.greeting_port, " drop");
   for (const Family& family : kFamilies) {
-    script.Rule("update @", AskedSet(guard.job_id, family), " { ", family.name,
-                " daddr . udp dport . udp sport }");
+    rules.Add("update @", AskedSet(guard.job_id, family), " { ", family.name,
+              " daddr . udp dport . udp sport }");
+  }
+  rules.Add("oif lo ", kSetTcpTag, guard.tag);
+  rules.Add("oif lo ", kIpv4Id, "set ", LocalId(guard.tag));
+  rules.Add("oif lo ", kIpv6Label, "set ", Label(guard.tag));
+  for (const Family& family : kFamilies) {
     std::vector<std::string> targets;
     for (const auto& [address, tag] : PeerTags(guard, family)) {
       targets.push_back(absl::StrCat(address, " : goto tag_", tag));
     }
-    if (!targets.empty()) script.Rule(family.name, " daddr vmap ", Braces(targets));
+    if (!targets.empty()) rules.Add(family.name, " daddr vmap ", Braces(targets));
   }
-  script.Rule("oif lo ", kSetTcpTag, guard.tag);
-  script.Rule("oif lo ", kIpv4Id, "set ", LocalId(guard.tag));
-  script.Rule("oif lo ", kIpv6Label, "set ", Label(guard.tag));
+  return rules;
 }
 
-void WriteReceiving(const Site& site, const Guard& guard, Script& script) {
-  script.Chain(Name(guard.job_id, "receives"));
+Rules ReceivingRules(const Site& site, const Guard& guard) {
+  Rules rules;
   const Openings openings = guard.AllOpenings();
-  if (openings.all) return;
+  if (openings.all) return rules;
 
   for (const Family& family : kFamilies) {
     std::vector<std::string> peers;
     for (const auto& [address, tag] : PeerTags(guard, family)) peers.push_back(address);
     if (peers.empty()) continue;
     const std::string from_peer = absl::StrCat(" ", family.name, " saddr ", Braces(peers));
-    script.Rule(kHasTcpTag, guard.tag, from_peer, " accept");
-    script.Rule(family.is_ipv6 ? absl::StrCat(kIpv6Label, Label(guard.tag))
-                               : absl::StrCat(kIpv4Id, "& 0xff00 == ", RemoteId(guard.tag)),
-                from_peer, " accept");
+    rules.Add(kHasTcpTag, guard.tag, from_peer, " accept");
+    rules.Add(family.is_ipv6 ? absl::StrCat(kIpv6Label, Label(guard.tag))
+                             : absl::StrCat(kIpv4Id, "& 0xff00 == ", RemoteId(guard.tag)),
+              from_peer, " accept");
   }
-  script.Rule("iif lo ", kHasTcpTag, guard.tag, " accept");
-  script.Rule("iif lo ", kIpv4Id, LocalId(guard.tag), " accept");
-  script.Rule("iif lo ", kIpv6Label, Label(guard.tag), " accept");
+  rules.Add("iif lo ", kHasTcpTag, guard.tag, " accept");
+  rules.Add("iif lo ", kIpv4Id, LocalId(guard.tag), " accept");
+  rules.Add("iif lo ", kIpv6Label, Label(guard.tag), " accept");
 
   const std::string to_srun = absl::StrCat(SrunPorts(site), " socket wildcard 1 ");
-  script.Rule(to_srun, kHasDaemonBit, " accept");
+  rules.Add(to_srun, kHasDaemonBit, " accept");
   for (const Family& family : kFamilies) {
     const std::string flow = absl::StrCat(family.name, " saddr . udp sport . udp dport");
     const std::string asked = AskedSet(guard.job_id, family);
-    script.Rule(flow, " @", asked, " update @", asked, " { ", flow, " } accept");
+    rules.Add(flow, " @", asked, " update @", asked, " { ", flow, " } accept");
   }
   for (const net::IpAddress& controller : site.controllers) {
-    script.Rule(to_srun, controller.is_ipv6() ? "ip6" : "ip", " saddr ", controller.text(),
-                " accept");
+    rules.Add(to_srun, controller.is_ipv6() ? "ip6" : "ip", " saddr ", controller.text(),
+              " accept");
   }
   if (!openings.ports.empty()) {
-    script.Rule("th dport { ", FormatRanges(openings.ports), " } accept");
+    rules.Add("th dport { ", FormatRanges(openings.ports), " } accept");
   }
   const std::string count = absl::StrCat(" counter name ", CounterName(guard.job_id));
-  script.Rule("meta l4proto tcp", count, " reject with tcp reset");
-  script.Rule("meta l4proto udp", count, " reject");
+  rules.Add("meta l4proto tcp", count, " reject with tcp reset");
+  rules.Add("meta l4proto udp", count, " reject");
+  return rules;
+}
+
+void WriteCounterAndSets(uint32_t job_id, Script& script) {
+  script.Command("add", "counter", CounterName(job_id));
+  for (const Family& family : kFamilies) {
+    script.Command("add", "set", AskedSet(job_id, family), " { type ",
+                   family.is_ipv6 ? "ipv6_addr" : "ipv4_addr",
+                   " . inet_service . inet_service; flags dynamic, timeout; timeout 3m; ",
+                   "gc-interval 1m; }");
+  }
 }
 
 }  // namespace
@@ -213,7 +258,7 @@ std::string TableScript(const Site& site, bool keep_counters) {
   script.Rule(kSyn, " tproxy ip to ip daddr");
   script.Rule(kSyn, " tproxy ip6 to ip6 daddr");
 
-  script.Chain("input", "input priority 200");
+  script.Chain(kInputChain, "input priority 200");
   script.Rule(kPassOtherTcp);
   script.Rule("goto find_receivers");
   return script.text();
@@ -227,19 +272,20 @@ std::string LevelScript(int level) {
   return script.text();
 }
 
-std::string GuardScript(const Site& site, const Guard& guard) {
+std::string GuardScript(const Site& site, const Guard& guard, const Guard* written) {
   Script script;
-  script.Command("add", "counter", CounterName(guard.job_id));
-  for (const Family& family : kFamilies) {
-    script.Command("add", "set", AskedSet(guard.job_id, family), " { type ",
-                   family.is_ipv6 ? "ipv6_addr" : "ipv4_addr",
-                   " . inet_service . inet_service; flags dynamic, timeout; timeout 3m; ",
-                   "gc-interval 1m; }");
+  if (written == nullptr) WriteCounterAndSets(guard.job_id, script);
+  const std::set<uint32_t> known = written ? TagsOfPeers(*written) : std::set<uint32_t>();
+  for (const uint32_t tag : TagsOfPeers(guard)) {
+    if (!known.contains(tag)) WriteTagChain(tag, script);
   }
-  WriteTagChains(guard, script);
-  WriteSending(site, guard, script);
-  WriteReceiving(site, guard, script);
+  for (const auto& [part, rules_of] :
+       {std::pair{"sends", &SendingRules}, std::pair{"receives", &ReceivingRules}}) {
+    script.Fill(Name(guard.job_id, part), rules_of(site, guard),
+                written ? rules_of(site, *written) : Rules());
+  }
   for (const Cgroup& group : guard.groups) {
+    if (written && std::ranges::count(written->groups, group.id, &Cgroup::id) != 0) continue;
     script.Command("add", "element", "senders { ", Key(group), " : goto ",
                    Name(guard.job_id, "sends"), " }");
     script.Command("add", "element", "receivers { ", Key(group), " : goto ",

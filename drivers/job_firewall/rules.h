@@ -27,6 +27,7 @@ namespace wireup::job_firewall {
 
 inline constexpr char kTableFamily[] = "inet";
 inline constexpr char kTableName[] = "wireup_job_firewall";
+inline constexpr char kInputChain[] = "input";
 
 // What is the same for all jobs.
 struct Site {
@@ -42,8 +43,9 @@ std::string TableScript(const Site& site, bool keep_counters);
 // Makes the table look for jobs' groups at a level of the cgroup hierarchy. Needed once for each.
 std::string LevelScript(int level);
 
-// Adds a job's rules, or replaces them. Its groups must be open.
-std::string GuardScript(const Site& site, const Guard& guard);
+// Adds a job's rules, or replaces them. Its groups must be open. If the table holds the rules of
+// `written`, an earlier state of the same guard, the script is shorter.
+std::string GuardScript(const Site& site, const Guard& guard, const Guard* written = nullptr);
 
 std::string RemoveGroupScript(const Cgroup& group);
 std::string RemoveGuardScript(const Guard& guard);

@@ -77,5 +77,6 @@ wireup_library(
     deps = [
         ":nftables",
         "//common:periodic_thread",
+        "@system//:mnl",
     ],
 )

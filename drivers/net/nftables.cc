@@ -131,6 +131,9 @@ class Requests {
     return absl::OkStatus();
   }
 
+  // Adds to the last request. `text` is a short name.
+  void AddText(uint16_t attribute, const char* text) { mnl_attr_put_strz(last_, attribute, text); }
+
   // Returns the type of the first answer, which is there by the time that send returns.
   absl::StatusOr<uint16_t> Send() {
     UniqueFd kernel(socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_NETFILTER));
@@ -182,9 +185,11 @@ absl::Status DeleteNftablesTable(absl::string_view family, absl::string_view nam
   return WithContext(requests.Send().status(), "cannot delete table ", name);
 }
 
-absl::StatusOr<bool> NftablesTableHasRules(absl::string_view family, absl::string_view name) {
+absl::StatusOr<bool> NftablesTableHasRules(absl::string_view family, absl::string_view name,
+                                           const char* chain) {
   Requests requests;
   RETURN_IF_ERROR(requests.AddForTable(NFT_MSG_GETRULE, NLM_F_DUMP, NFTA_RULE_TABLE, family, name));
+  if (chain != nullptr) requests.AddText(NFTA_RULE_CHAIN, chain);
   ASSIGN_OR_RETURN(const uint16_t answer, requests.Send());
   return answer == (NFNL_SUBSYS_NFTABLES << 8 | NFT_MSG_NEWRULE);
 }

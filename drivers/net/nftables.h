@@ -46,8 +46,10 @@ absl::Status CheckNftables(const std::string& script);
 // Deletes a table of the family "ip" or "inet". One that is missing is no error.
 absl::Status DeleteNftablesTable(absl::string_view family, absl::string_view name);
 
-// Whether such a table exists and has a rule. Quick: like the deletion, it needs no library.
-absl::StatusOr<bool> NftablesTableHasRules(absl::string_view family, absl::string_view name);
+// Whether such a table exists and has a rule, in `chain` if that is given. Quick: like the
+// deletion, it needs no library.
+absl::StatusOr<bool> NftablesTableHasRules(absl::string_view family, absl::string_view name,
+                                           const char* chain = nullptr);
 
 // A number that differs for each table that is made, even under the same name. 0 if there is none.
 absl::StatusOr<uint64_t> NftablesTableHandle(absl::string_view family, absl::string_view name);

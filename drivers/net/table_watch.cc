@@ -1,5 +1,7 @@
 #include "drivers/net/table_watch.h"
 
+#include <libmnl/libmnl.h>
+#include <linux/netfilter/nf_tables.h>
 #include <linux/netfilter/nfnetlink.h>
 #include <linux/netlink.h>
 #include <poll.h>
@@ -16,6 +18,29 @@
 #include "drivers/net/nftables.h"
 
 namespace wireup::net {
+namespace {
+
+bool IsAddition(int type) {
+  return type == NFT_MSG_NEWCHAIN || type == NFT_MSG_NEWRULE || type == NFT_MSG_NEWSET ||
+         type == NFT_MSG_NEWSETELEM || type == NFT_MSG_NEWOBJ || type == NFT_MSG_NEWGEN;
+}
+
+// Reads all the kernel's reports. True if one is lost, or is more than an addition to a table.
+bool ReadDeletions(int changes) {
+  bool found = false;
+  alignas(nlmsghdr) std::array<char, 8192> buffer;
+  while (true) {
+    int size = static_cast<int>(recv(changes, buffer.data(), buffer.size(), MSG_DONTWAIT));
+    if (size < 0 && errno != ENOBUFS) return found;
+    for (const auto* report = reinterpret_cast<const nlmsghdr*>(buffer.data());
+         mnl_nlmsg_ok(report, size); report = mnl_nlmsg_next(report, &size)) {
+      found |= !IsAddition(NFNL_MSG_TYPE(report->nlmsg_type));
+    }
+    found |= size != 0;
+  }
+}
+
+}  // namespace
 
 absl::StatusOr<std::unique_ptr<TableWatch>> TableWatch::Start(std::string family, std::string name,
                                                               std::function<absl::Status()> restore,
@@ -44,7 +69,7 @@ absl::StatusOr<std::unique_ptr<TableWatch>> TableWatch::Start(std::string family
           } else if (status != previous) {
             LogError("cannot put back the flushed nftables table ", name, ": ", status.message());
           }
-        } while (self->WaitForChange(status.ok() ? -1 : 1000));
+        } while (self->WaitForDeletion(status.ok() ? -1 : 1000));
       });
   return watch;
 }
@@ -56,13 +81,14 @@ TableWatch::~TableWatch() {
   CloseDetached(std::move(changes_));
 }
 
-bool TableWatch::WaitForChange(int timeout_milliseconds) const {
+bool TableWatch::WaitForDeletion(int timeout_milliseconds) const {
   std::array<pollfd, 2> events = {
       {{.fd = stop_.get(), .events = POLLIN}, {.fd = changes_.get(), .events = POLLIN}}};
-  poll(events.data(), events.size(), timeout_milliseconds);
-  // What the messages say does not matter, so neither does losing some to a full buffer.
-  while (recv(changes_.get(), nullptr, 0, MSG_DONTWAIT) >= 0 || errno == ENOBUFS) continue;
-  return events[0].revents == 0;
+  do {
+    poll(events.data(), events.size(), timeout_milliseconds);
+    if (events[0].revents != 0) return false;
+  } while (!ReadDeletions(changes_.get()) && timeout_milliseconds < 0);
+  return true;
 }
 
 }  // namespace wireup::net

@@ -15,7 +15,7 @@
 
 namespace wireup::net {
 
-// A thread that sleeps until the kernel reports a change to nftables, in the network namespace of
+// A thread that sleeps until the kernel reports a deletion in nftables, in the network namespace of
 // the caller of Start. If the table is then missing or has no rules, it calls `restore` and logs
 // that. It tries again each second until `restore` succeeds. Needs CAP_NET_ADMIN.
 //
@@ -35,7 +35,7 @@ class TableWatch {
   TableWatch() = default;
 
   // False once the destructor has been called.
-  bool WaitForChange(int timeout_milliseconds) const;
+  bool WaitForDeletion(int timeout_milliseconds) const;
 
   UniqueFd changes_;
   UniqueFd stop_;

@@ -3,6 +3,7 @@
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <netdb.h>
+#include <poll.h>
 #include <pthread.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
@@ -47,6 +48,14 @@ std::array<char, 1024> refusal = {};
 bool HasReportedToSlurmd() {
   struct stat output = {};
   return fstat(STDOUT_FILENO, &output) == 0 && S_ISCHR(output.st_mode);
+}
+
+// Returns soon after the report, and sometimes earlier. poll ends when slurmd closes its end of the
+// pipe, which may be just before /dev/null takes the pipe's place.
+void WaitForReport() {
+  pollfd output = {.fd = STDOUT_FILENO, .events = POLLIN};
+  poll(&output, 1, /*timeout=*/50);
+  if (!HasReportedToSlurmd()) std::this_thread::sleep_for(std::chrono::milliseconds(1));
 }
 
 std::string ForUser(const absl::Status& status) {
@@ -102,7 +111,7 @@ void InChild() {
 void EnterJobIfExtern() {
   std::optional<StepTitle> title;
   for (bool reported = false; !reported && (!title || title->is_extern);) {
-    std::this_thread::sleep_for(std::chrono::milliseconds(2));
+    WaitForReport();
     reported = HasReportedToSlurmd();
     title = ReadStepTitle();
   }

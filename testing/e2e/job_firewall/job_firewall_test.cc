@@ -321,7 +321,9 @@ TEST_F(JobFirewallTest, RulesComeBackAfterAFlushOrAReloadOfOldOnes) {
   ASSERT_EQ(script.Run(kServe), "");
   JobShell far = StepOf(script, 1);
   for (const char* command :
-       {"nft flush ruleset", "nft flush table inet wireup_job_firewall", "nft -f /tmp/saved.nft"}) {
+       {"nft flush ruleset", "nft flush table inet wireup_job_firewall", "nft -f /tmp/saved.nft",
+        "nft 'flush table inet wireup_job_firewall; add rule inet wireup_job_firewall untag "
+        "counter'"}) {
     SCOPED_TRACE(command);
     AsRoot(node(0), absl::StrCat(": >", kLogDir, "/nid00001.log; ", command));
     ASSERT_TRUE(Logs(0, "was flushed, and has been put back"));
