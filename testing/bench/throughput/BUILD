@@ -17,3 +17,11 @@ wireup_binary(
     tags = ["bench"],
     deps = ["//testing/e2e/differential:sites"],
 )
+
+wireup_binary(
+    name = "restart_stages_bench",
+    srcs = ["restart_stages_bench.cc"],
+    data = ["//testing/e2e/pmi:pmi_client.sh"],
+    tags = ["bench"],
+    deps = ["//testing/e2e/differential:sites"],
+)
