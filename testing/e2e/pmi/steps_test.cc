@@ -181,7 +181,8 @@ TEST(StepsTest, TheUserCanHaveTheOtherRanksRunOn) {
 
 TEST(StepsTest, AProgramThatFailsInAnInteractiveShellLeavesTheShell) {
   cluster::Process terminal = SharedCluster().login().Start(
-      {"script", "-qec", "srun -N2 --pty bash --norc", "/dev/null"}, {.keep_input_open = true});
+      {"script", "-qec", "srun -wnid00001,nid00002 --pty bash --norc", "/dev/null"},
+      {.keep_input_open = true});
   terminal.Write("pmi_client.sh 1 'init; fence'; sleep 4; echo status=$((40 + 2))\n");
   EXPECT_TRUE(terminal.WaitForOutput("status=42")) << terminal.out();
   terminal.Write("exit 0\n");
