@@ -72,14 +72,19 @@ absl::Status KillDaemons(Cluster& cluster, const std::atomic<int>& started, int 
   return absl::OkStatus();
 }
 
+// Drained nodes, and containers whose job has no slurmstepd. A slurmstepd that ends while slurmctld
+// is down keeps its container for another minute, until it has reported.
 std::string Remains(Cluster& cluster) {
   std::string remains = cluster.login().Shell("sinfo -h -R").out;
   for (int index = 0; index < kNodes; ++index) {
-    remains +=
-        cluster.node(index)
-            .Shell(absl::StrCat("ls ", kSpoolDir, "/cncu /var/spool/containers | grep '^[0-9]'"),
-                   {.user = kRoot})
-            .out;
+    const Host& node = cluster.node(index);
+    const Result listing = node.Shell(
+        absl::StrCat("ls ", kSpoolDir, "/cncu /var/spool/containers | grep -o '^[0-9]*' | uniq"),
+        {.user = kRoot});
+    for (const std::string& job : listing.SortedLines()) {
+      if (!node.Processes(absl::StrCat("slurmstepd: [", job, ".")).empty()) continue;
+      absl::StrAppend(&remains, "job ", job, " on ", node.name(), "\n");
+    }
   }
   return remains;
 }
