@@ -74,12 +74,6 @@ absl::Status Firewall::Rebuild() {
 
 bool Firewall::OwnsTable() const { return table_ == TableHandle(); }
 
-// A job's rules may have been added since a flush, so this asks about a chain that is no job's.
-bool Firewall::IsIntact() const {
-  return OwnsTable() &&
-         net::NftablesTableHasRules(kTableFamily, kTableName, kInputChain).value_or(true);
-}
-
 void Firewall::DropRemovedGroups(Guard& guard) {
   for (Cgroup& group : std::exchange(guard.groups, {})) {
     const bool exists = group.Exists();

@@ -37,8 +37,8 @@ class Firewall {
   // Writes the whole table, whatever has happened to it.
   absl::Status Rebuild();
 
-  // False if the kernel's table is not the one that we wrote last, or has been flushed.
-  bool IsIntact() const;
+  // False if the kernel's table is not the one that we wrote last.
+  bool OwnsTable() const;
 
   // Forgets a job's groups that Slurm has removed.
   void DropRemovedGroups(Guard& guard);
@@ -47,7 +47,6 @@ class Firewall {
   absl::Status Remove(const std::vector<uint32_t>& job_ids);
 
  private:
-  bool OwnsTable() const;
   absl::Status Apply(const std::string& script);
   std::string ScriptFor(const Guard& guard);
 

@@ -290,9 +290,10 @@ absl::Status Node::Prepare(bool has_peers) {
     };
     const auto is_ours = [this] {
       const MutexLock lock(mutex_);
-      return firewall_.IsIntact();
+      return firewall_.OwnsTable();
     };
-    ASSIGN_OR_RETURN(watch_, net::TableWatch::Start(kTableFamily, kTableName, restore, is_ours));
+    ASSIGN_OR_RETURN(
+        watch_, net::TableWatch::Start(kTableFamily, kTableName, restore, is_ours, kInputChain));
   }
   if (!has_peers) return absl::OkStatus();
   if (!socket_) {

@@ -44,7 +44,8 @@ bool ReadDeletions(int changes) {
 
 absl::StatusOr<std::unique_ptr<TableWatch>> TableWatch::Start(std::string family, std::string name,
                                                               std::function<absl::Status()> restore,
-                                                              std::function<bool()> is_ours) {
+                                                              std::function<bool()> is_ours,
+                                                              const char* chain) {
   std::unique_ptr<TableWatch> watch(new TableWatch);
   watch->stop_.reset(eventfd(0, EFD_CLOEXEC));
   watch->changes_.reset(socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_NETFILTER));
@@ -55,12 +56,12 @@ absl::StatusOr<std::unique_ptr<TableWatch>> TableWatch::Start(std::string family
   }
   watch->thread_ =
       StartBackgroundThread([self = watch.get(), family = std::move(family), name = std::move(name),
-                             restore = std::move(restore), is_ours = std::move(is_ours)] {
+                             restore = std::move(restore), is_ours = std::move(is_ours), chain] {
         absl::Status status;
         do {
           // The question fails while slurmstepd has taken on the user's id, and is then asked
           // again.
-          const absl::StatusOr<bool> intact = NftablesTableHasRules(family, name);
+          const absl::StatusOr<bool> intact = NftablesTableHasRules(family, name, chain);
           const absl::Status previous = std::exchange(status, intact.status());
           if (!intact.ok() || (*intact && (!is_ours || is_ours()))) continue;
           status = restore();

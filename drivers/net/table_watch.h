@@ -22,13 +22,17 @@ namespace wireup::net {
 // A firewall that reloads a saved ruleset may bring back an old copy of the table. `is_ours`, if it
 // is given, returns false for that.
 //
+// An owner that adds rules later names a `chain` that it fills only with the whole table. The watch
+// looks there alone, so a rule added just after a flush cannot hide it. `chain` must outlive it.
+//
 // Start it after making the table. Destroy it before deleting the table, and without holding a lock
 // that `restore` takes: destruction waits for a call that is under way.
 class TableWatch {
  public:
   static absl::StatusOr<std::unique_ptr<TableWatch>> Start(std::string family, std::string name,
                                                            std::function<absl::Status()> restore,
-                                                           std::function<bool()> is_ours = {});
+                                                           std::function<bool()> is_ours = {},
+                                                           const char* chain = nullptr);
   ~TableWatch();
 
  private:
