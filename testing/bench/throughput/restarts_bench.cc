@@ -72,19 +72,14 @@ absl::Status KillDaemons(Cluster& cluster, const std::atomic<int>& started, int 
   return absl::OkStatus();
 }
 
-// Drained nodes, and containers whose job has no slurmstepd. A slurmstepd that ends while slurmctld
-// is down keeps its container for another minute, until it has reported.
 std::string Remains(Cluster& cluster) {
   std::string remains = cluster.login().Shell("sinfo -h -R").out;
   for (int index = 0; index < kNodes; ++index) {
-    const Host& node = cluster.node(index);
-    const Result listing = node.Shell(
-        absl::StrCat("ls ", kSpoolDir, "/cncu /var/spool/containers | grep -o '^[0-9]*' | uniq"),
-        {.user = kRoot});
-    for (const std::string& job : listing.SortedLines()) {
-      if (!node.Processes(absl::StrCat("slurmstepd: [", job, ".")).empty()) continue;
-      absl::StrAppend(&remains, "job ", job, " on ", node.name(), "\n");
-    }
+    remains +=
+        cluster.node(index)
+            .Shell(absl::StrCat("ls ", kSpoolDir, "/cncu /var/spool/containers | grep '^[0-9]'"),
+                   {.user = kRoot})
+            .out;
   }
   return remains;
 }
@@ -117,7 +112,8 @@ absl::StatusOr<Outcome> Endure(Cluster& cluster, int jobs) {
     }
   }
   cluster.login().Shell("scancel --partition=all", {.user = kRoot});
-  if (!WaitUntil([&] { return Remains(cluster).empty(); }, absl::Seconds(20)))
+  // A slurmstepd that missed slurmctld reports again after a minute, and keeps its container.
+  if (!WaitUntil([&] { return Remains(cluster).empty(); }, kTimeout))
     outcome.remains = Remains(cluster);
   return outcome;
 }
