@@ -1,15 +1,19 @@
-// Runs jobs while Slurm's daemons are killed and restarted, on a cluster with Slurm's own plugins
-// and on one with ours, at the same time. WIREUP_SWITCH=NAME chooses the switch driver.
+// Runs jobs while Slurm's daemons are killed and restarted at arbitrary moments, on a cluster with
+// Slurm's own plugins and on one with ours. WIREUP_SWITCH=NAME chooses the switch driver.
 //
-//   restarts_bench [JOBS]
+//   restarts_bench [JOBS [control]]
 //
-// Slurm loses some messages when a daemon is killed, so a few sruns hang by chance on both
-// clusters. The run fails if more of ours hang than chance explains, or if only ours leaves a node
-// drained or a container behind.
+// Both clusters follow one timetable, so each srun has a twin that meets the same kills. An srun
+// hangs before its launch if a killed daemon held its job or a message about it. A few milliseconds
+// decide that, so twins can differ by chance. The run fails if ours hang there more often than
+// chance explains, if one of ours alone hangs later, or if ours leaves anything behind.
+// With `control` both clusters have Slurm's plugins, which shows what chance alone does.
 
+#include <algorithm>
 #include <array>
-#include <atomic>
 #include <cmath>
+#include <csignal>
+#include <cstdint>
 #include <cstdlib>
 #include <future>
 #include <iostream>
@@ -17,12 +21,11 @@
 #include <memory>
 #include <random>
 #include <string>
-#include <thread>
+#include <utility>
 #include <vector>
 
-#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
-#include "absl/strings/str_split.h"
 #include "absl/time/clock.h"
 #include "common/status.h"
 #include "testing/cluster/cluster.h"
@@ -32,129 +35,162 @@ namespace wireup::cluster {
 namespace {
 
 constexpr int kNodes = 4;
-constexpr int kAtOnce = 32;
 constexpr int kJobsForEachKill = 4;
+// Two cores keep up with this. If they fell behind, the twins would meet a kill at different
+// stages.
+constexpr absl::Duration kBetweenJobs = absl::Milliseconds(500);
 // A restarted slurmctld may leave pending jobs waiting for a minute, whatever sched_interval says.
 constexpr absl::Duration kTimeout = absl::Seconds(75);
 // With any plugins, a slurmd that is told to stop may close its port and then wait a minute for a
 // step that missed slurmctld. Every job sent to it meanwhile hangs, which would hide all else.
 constexpr absl::Duration kKillAfter = absl::Seconds(2);
 
-struct Outcome {
-  int succeeded = 0;
-  int failed = 0;
-  // The sruns that timed out: before any task started, while tasks ran, and after all had ended.
-  std::array<int, 3> timed_out = {};
-  int kills = 0;
-  std::map<std::string, int> last_words;  // Of the sruns that did not succeed.
-  std::string remains;
-};
+enum class End : uint8_t { kSucceeded, kFailed, kHungBeforeLaunch, kHungLater };
 
-// The last line, without the numbers that tell one job or node from another.
-std::string LastWords(const Result& result) {
-  const std::vector<std::string> lines = absl::StrSplit(result.err, '\n', absl::SkipEmpty());
-  std::string words = lines.empty() ? "" : lines.back();
-  std::erase_if(words, absl::ascii_isdigit);
-  return (result.timed_out ? "timed out: " : "failed: ") + words;
+// Slurm's plugins, then ours.
+using Clusters = std::array<std::unique_ptr<Cluster>, 2>;
+
+End EndOf(const Result& srun) {
+  if (!srun.timed_out) return srun.ok() ? End::kSucceeded : End::kFailed;
+  return absl::StrContains(srun.err, "srun: launching ") ? End::kHungLater : End::kHungBeforeLaunch;
 }
 
-// Both clusters get the same kills, after the same numbers of jobs.
-absl::Status KillDaemons(Cluster& cluster, const std::atomic<int>& started, int jobs, int& kills) {
-  std::minstd_rand random(1);  // NOLINT(cert-msc32-c,cert-msc51-cpp)
-  for (; (kills + 1) * kJobsForEachKill <= jobs; ++kills) {
-    while (started < (kills + 1) * kJobsForEachKill) absl::SleepFor(absl::Milliseconds(20));
+const char* Name(End end) {
+  constexpr const char* kNames[] = {"succeeded", "failed", "hung before launch", "hung later"};
+  return kNames[static_cast<int>(end)];
+}
+
+Result RunJob(const Host& login) {
+  return login.Run({"srun", "--verbose", "-N2", "pmi_client.sh", "2",
+                    "init; touch /tmp/file; fence; sleep 0.3; fence; finalize"},
+                   // The client would refuse Slurm's own plugin without this variable.
+                   {.environment = {"WIREUP_VERSION=any"}, .timeout = kTimeout});
+}
+
+// Calls `action` with each cluster at once. Slurm's result is the first.
+template <typename Action>
+auto OnBoth(const Clusters& clusters, const Action& action) {
+  auto on_stock = std::async(std::launch::async, action, std::ref(*clusters[0]));
+  auto on_ours = std::async(std::launch::async, action, std::ref(*clusters[1]));
+  return std::array{on_stock.get(), on_ours.get()};
+}
+
+// A daemon is down for equally long on both clusters, however long each takes to stop.
+absl::Status KillDaemons(const Clusters& clusters, absl::Time start, int kills) {
+  std::minstd_rand random(absl::ToUnixMicros(start));
+  for (int kill = 0; kill < kills; ++kill) {
+    const double place = kill + std::uniform_real_distribution()(random);
     const int victim = static_cast<int>(random() % (kNodes + 1));
     const int signal = random() % 2 == 0 ? SIGKILL : SIGTERM;
-    const Host& host = victim == kNodes ? cluster.login() : cluster.node(victim);
-    cluster.StopDaemon(host, signal, kKillAfter);
-    RETURN_IF_ERROR(cluster.StartDaemon(host));
+    const auto host = [victim](Cluster& cluster) -> const Host& {
+      return victim == kNodes ? cluster.login() : cluster.node(victim);
+    };
+    absl::SleepFor(start + place * kJobsForEachKill * kBetweenJobs - absl::Now());
+    OnBoth(clusters, [&](Cluster& cluster) {
+      cluster.StopDaemon(host(cluster), signal, kKillAfter);
+      return true;
+    });
+    const auto restart = [&](Cluster& cluster) { return cluster.StartDaemon(host(cluster)); };
+    for (const absl::Status& status : OnBoth(clusters, restart)) RETURN_IF_ERROR(status);
   }
   return absl::OkStatus();
 }
 
+std::vector<Result> RunJobs(const Host& login, absl::Time start, int jobs) {
+  std::vector<std::future<Result>> sruns;
+  for (int job = 0; job < jobs; ++job) {
+    absl::SleepFor(start + job * kBetweenJobs - absl::Now());
+    sruns.push_back(std::async(std::launch::async, RunJob, std::cref(login)));
+  }
+  std::vector<Result> results(jobs);
+  std::ranges::transform(sruns, results.begin(), &std::future<Result>::get);
+  return results;
+}
+
+// Drained nodes, and the containers of either plugin.
 std::string Remains(Cluster& cluster) {
+  const std::string list =
+      absl::StrCat("ls -d ", kSpoolDir, "/cncu/[0-9]* /var/spool/containers/*/[0-9]*");
   std::string remains = cluster.login().Shell("sinfo -h -R").out;
   for (int index = 0; index < kNodes; ++index) {
-    remains +=
-        cluster.node(index)
-            .Shell(absl::StrCat("ls ", kSpoolDir, "/cncu /var/spool/containers | grep '^[0-9]'"),
-                   {.user = kRoot})
-            .out;
+    remains += cluster.node(index).Shell(list, {.user = kRoot}).out;
   }
   return remains;
 }
 
-absl::StatusOr<Outcome> Endure(Cluster& cluster, int jobs) {
-  Outcome outcome;
-  std::vector<Result> results(jobs);
-  std::atomic<int> started = 0;
-  {
-    std::vector<std::jthread> users(kAtOnce);
-    for (std::jthread& user : users) {
-      user = std::jthread([&] {
-        for (int job = 0; (job = started++) < jobs;) {
-          results[job] = cluster.login().Run(
-              {"srun", "-N2", "pmi_client.sh", "2",
-               "echo began; init; touch /tmp/file; fence; sleep 0.3; fence; finalize; echo ended"},
-              // The client would refuse Slurm's own plugin without this variable.
-              {.environment = {"WIREUP_VERSION=any"}, .timeout = kTimeout});
-        }
-      });
-    }
-    RETURN_IF_ERROR(KillDaemons(cluster, started, jobs, outcome.kills));
+std::string RemainsAfterCancelling(Cluster& cluster) {
+  // A killed slurmctld forgets its newest jobs, whose extern steps live on with their containers.
+  // It ends those when the nodes next report their steps, as they do on a reconfigure.
+  cluster.login().Shell("scancel --partition=all; scontrol reconfigure", {.user = kRoot});
+  // A slurmstepd may wait a minute for another, and keeps its container meanwhile.
+  if (WaitUntil([&] { return Remains(cluster).empty(); }, kTimeout)) return "";
+  std::string remains = Remains(cluster) + cluster.login().Shell("squeue -h").out;
+  for (int index = 0; index < kNodes; ++index) {
+    remains += cluster.node(index).Shell("pgrep -a slurmstepd").out;
   }
-  for (const Result& result : results) {
-    if (!result.ok()) ++outcome.last_words[LastWords(result)];
-    if (result.timed_out) {
-      ++outcome.timed_out[result.out.empty() ? 0 : result.SortedLines().size() < 4 ? 1 : 2];
-    } else {
-      ++(result.ok() ? outcome.succeeded : outcome.failed);
-    }
-  }
-  cluster.login().Shell("scancel --partition=all", {.user = kRoot});
-  // A slurmstepd that missed slurmctld reports again after a minute, and keeps its container.
-  if (!WaitUntil([&] { return Remains(cluster).empty(); }, kTimeout))
-    outcome.remains = Remains(cluster);
-  return outcome;
+  return remains;
 }
 
-absl::Status Run(int jobs) {
+absl::Status Compare(const std::vector<Result>& stock, const std::vector<Result>& ours) {
+  std::map<std::pair<End, End>, int> pairs;
+  int only_stock = 0;
+  int only_ours = 0;
+  bool ours_hung_later = false;
+  for (size_t job = 0; job < ours.size(); ++job) {
+    const Result& their = stock[job];
+    const Result& our = ours[job];
+    ++pairs[{EndOf(their), EndOf(our)}];
+    if (their.timed_out == our.timed_out) continue;
+    if (EndOf(their) == End::kHungBeforeLaunch) ++only_stock;
+    if (EndOf(our) == End::kHungBeforeLaunch) ++only_ours;
+    if (EndOf(our) == End::kHungLater) {
+      ours_hung_later = true;
+      std::cout << "Only ours hung:\n" << our.err;
+    }
+  }
+  for (const auto& [ends, count] : pairs) {
+    std::cout << absl::StrFormat("%4d jobs: stock %-18s  ours %s\n", count, Name(ends.first),
+                                 Name(ends.second));
+  }
+  if (ours_hung_later) return absl::InternalError("ours hung after a launch, and stock did not");
+  // Two standard deviations of the difference, if either twin is as likely to be the one.
+  if (only_ours - only_stock > 2 * std::sqrt(only_ours + only_stock)) {
+    return absl::InternalError("ours hung more often before a launch");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Run(int jobs, bool control) {
   const Options options = {
       .nodes = kNodes, .cpus_per_node = 64, .programs = {"testing/e2e/pmi/pmi_client.sh"}};
-  ASSIGN_OR_RETURN(const auto stock_cluster, Cluster::Create(StockSite(options)));
-  ASSIGN_OR_RETURN(const auto our_cluster, Cluster::Create(OurSite(options)));
-  RETURN_IF_ERROR(our_cluster->login().Shell("srun printenv WIREUP_VERSION").status());
-  auto on_stock = std::async(std::launch::async, [&] { return Endure(*stock_cluster, jobs); });
-  ASSIGN_OR_RETURN(const Outcome ours, Endure(*our_cluster, jobs));
-  ASSIGN_OR_RETURN(const Outcome stock, on_stock.get());
-  for (const Outcome* outcome : {&stock, &ours}) {
-    std::cout << absl::StrFormat(
-        "%s: %d kills; %d jobs succeeded and %d failed; %d timed out before "
-        "their tasks, %d during them and %d after them\n",
-        outcome == &ours ? "ours" : "stock", outcome->kills, outcome->succeeded, outcome->failed,
-        outcome->timed_out[0], outcome->timed_out[1], outcome->timed_out[2]);
-    for (const auto& [words, count] : outcome->last_words) {
-      std::cout << absl::StrFormat("%6d %s\n", count, words);
-    }
-    if (!outcome->remains.empty())
-      std::cout << "Drained nodes, and containers that are left:\n" << outcome->remains;
-  }
-  bool worse = !ours.remains.empty() && stock.remains.empty();
-  for (size_t stage = 0; stage < ours.timed_out.size(); ++stage) {
-    const int our = ours.timed_out[stage];
-    const int their = stock.timed_out[stage];
-    // Two standard deviations of the difference between two such counts.
-    worse |= our - their > 2 * std::sqrt(our + their);
-  }
-  return worse ? absl::InternalError("ours did worse") : absl::OkStatus();
+  Clusters clusters;
+  ASSIGN_OR_RETURN(clusters[0], Cluster::Create(StockSite(options)));
+  ASSIGN_OR_RETURN(clusters[1], Cluster::Create(control ? StockSite(options) : OurSite(options)));
+  const auto proofs = OnBoth(clusters, [](Cluster& cluster) {
+    return cluster.login().Shell("srun printenv WIREUP_VERSION");
+  });
+  if (!control) RETURN_IF_ERROR(proofs[1].status());
+
+  const absl::Time start = absl::Now();
+  auto kills = std::async(std::launch::async, KillDaemons, std::cref(clusters), start,
+                          jobs / kJobsForEachKill);
+  const auto [stock, ours] =
+      OnBoth(clusters, [&](Cluster& cluster) { return RunJobs(cluster.login(), start, jobs); });
+  RETURN_IF_ERROR(kills.get());
+  absl::Status status = Compare(stock, ours);
+
+  const auto [stock_left, ours_left] = OnBoth(clusters, RemainsAfterCancelling);
+  if (!stock_left.empty()) std::cout << "Stock left:\n" << stock_left;
+  return ours_left.empty() ? status : absl::InternalError("ours left:\n" + ours_left);
 }
 
 }  // namespace
 }  // namespace wireup::cluster
 
 int main(int argc, char** argv) {
+  const int jobs = argc > 1 ? std::max(std::atoi(argv[1]), 1) : 400;
   const absl::Status status =
-      wireup::cluster::Run(argc > 1 ? std::max(std::atoi(argv[1]), 1) : 400);
+      wireup::cluster::Run(jobs, argc > 2 && absl::string_view(argv[2]) == "control");
   if (!status.ok()) std::cerr << status.message() << '\n';
   return status.ok() ? 0 : 1;
 }
