@@ -76,7 +76,8 @@ class ContainerDriver {
   virtual absl::Status Restore(bool recover, const std::set<uint32_t>& running) = 0;
 
   // Called every few seconds by the node's daemon, from one thread: finishes what Delete could
-  // not, and ends the containers whose holder has gone. `is_over` may be slow, and is seldom asked.
+  // not, and ends the containers of jobs that are over, soonest if their holder has gone. `is_over`
+  // may be slow, and is seldom asked.
   virtual void Sweep(absl::FunctionRef<bool(uint32_t job_id)> is_over) = 0;
 
   virtual absl::Status Create(uint32_t job_id, uid_t uid) = 0;
@@ -84,7 +85,8 @@ class ContainerDriver {
   // Ends the container, unless it is held.
   virtual absl::Status Delete(uint32_t job_id) = 0;
 
-  // Creates the container if need be, and keeps it until Release or this process's death.
+  // Creates the container if need be, and keeps it until Release or this process's death, or until
+  // Sweep finds the job over.
   virtual absl::Status Hold(uint32_t job_id, uid_t uid) = 0;
 
   // Ends this process's hold. The container stays until Delete, or until Sweep finds the job over.

@@ -24,7 +24,7 @@ constexpr absl::Duration kFullDiskTimeout = absl::Seconds(5);
 constexpr absl::Duration kFullDiskPoll = absl::Milliseconds(250);
 constexpr absl::Duration kStuckAfter = absl::Minutes(1);
 
-// A job that no step has held is most likely in its Prolog, so Sweep seldom asks about it.
+// Unless its holder has gone, a job is most likely in its Prolog or running, so Sweep seldom asks.
 constexpr absl::Duration kThoroughSweepPeriod = absl::Minutes(10);
 
 }  // namespace
@@ -38,7 +38,7 @@ void CncuDriver::Open(Context context) {
       RecordStore({.directory = directory, .format = kJobRecordFormat, .record_suffix = ".ending"});
   linux_ = NewLinuxBackend(directory, context_.scheduler_paths);
   vendor_ = NewVendorBackend(directory);
-  last_thorough_sweep_ = clock_.Monotonic();
+  next_thorough_sweep_ = clock_.Monotonic() + kThoroughSweepPeriod;
 }
 
 absl::Status CncuDriver::Restore(bool recover, const std::set<uint32_t>& running) {
@@ -63,6 +63,7 @@ absl::Status CncuDriver::Restore(bool recover, const std::set<uint32_t>& running
     };
     note(recover && running.contains(job_id) ? Locked("restore", job_id, restore) : Delete(job_id));
   }
+  next_thorough_sweep_ = clock_.Monotonic();
   return status;
 }
 
@@ -92,18 +93,18 @@ void CncuDriver::Sweep(absl::FunctionRef<bool(uint32_t)> is_over) {
   const absl::StatusOr<std::set<uint32_t>> jobs = RecordedJobs();
   if (!jobs.ok()) return LogDebug(jobs.status().message());
   const absl::Duration now = clock_.Monotonic();
-  const bool thorough = now - last_thorough_sweep_ >= kThoroughSweepPeriod;
-  if (thorough) last_thorough_sweep_ = now;
+  const bool thorough = now >= next_thorough_sweep_;
+  if (thorough) next_thorough_sweep_ = now + kThoroughSweepPeriod;
   std::erase_if(unfinished_, [&](const auto& item) { return !jobs->contains(item.first); });
 
   for (const uint32_t job_id : *jobs) {
     const bool live = IsLive(job_id);
     if (live || !IsEnding(job_id)) {
-      const Holder holder = HolderOf(job_id);
-      const bool suspect = holder == Holder::kGone || (holder == Holder::kNoneYet && thorough);
+      // A holder can outlive its job: the scheduler loses it when it gives the id to another job.
+      const bool suspect = thorough || HolderOf(job_id) == Holder::kGone;
       if (!suspect || !is_over(job_id)) continue;
     }
-    const absl::Status status = SweepJob(job_id, live);
+    const absl::Status status = SweepJob(job_id, live, is_over);
     if (status.ok()) continue;
     Unfinished& unfinished = unfinished_.try_emplace(job_id, Unfinished{now}).first->second;
     if (now - unfinished.since >= kStuckAfter && !std::exchange(unfinished.reported, true)) {
@@ -112,10 +113,13 @@ void CncuDriver::Sweep(absl::FunctionRef<bool(uint32_t)> is_over) {
   }
 }
 
-absl::Status CncuDriver::SweepJob(uint32_t job_id, bool was_live) {
+absl::Status CncuDriver::SweepJob(uint32_t job_id, bool was_live,
+                                  absl::FunctionRef<bool(uint32_t)> is_over) {
   ASSIGN_OR_RETURN(const RecordStore::Lock lock, live_.Acquire(std::to_string(job_id)));
   // A requeued job may have come back since Sweep looked.
-  if (IsLive(job_id) != was_live || HolderOf(job_id) == Holder::kAlive) return absl::OkStatus();
+  if (IsLive(job_id) != was_live || (HolderOf(job_id) == Holder::kAlive && !is_over(job_id))) {
+    return absl::OkStatus();
+  }
   ASSIGN_OR_RETURN(const Ending ending, EndLocked(job_id));
   if (ending.waiting_for.empty()) return absl::OkStatus();
   return absl::UnavailableError(absl::StrCat("waiting for ", ending.waiting_for));
@@ -137,10 +141,12 @@ absl::Status CncuDriver::Hold(uint32_t job_id, uid_t uid) {
 absl::Status CncuDriver::HoldLocked(uint32_t job_id, uid_t uid) {
   if (IsLive(job_id)) {
     // A job is held from its start. If its holder has gone, or its record was inherited, then the
-    // container is that of an earlier run, before a requeue.
+    // container is that of an earlier run, before a requeue. If it is held for another user, the
+    // scheduler has forgotten that user's job and used its id again.
     const Holder holder = HolderOf(job_id);
     ASSIGN_OR_RETURN(const Container container, LoadOrRepair(live_, job_id));
-    if (holder == Holder::kGone || (holder == Holder::kNoneYet && container.job.inherited())) {
+    if (holder == Holder::kGone || (holder == Holder::kNoneYet && container.job.inherited()) ||
+        (holder == Holder::kAlive && container.job.uid() != uid)) {
       RETURN_IF_ERROR(MarkEnding(job_id));
     }
   }

@@ -67,7 +67,7 @@ class CncuDriver final : public ContainerDriver {
   absl::Status ConfirmEntry(const Container& container, absl::Status entered) const;
   absl::Status ImportLegacyState(const std::set<uint32_t>& running);
   absl::Status Inherit(uint32_t job_id);
-  absl::Status SweepJob(uint32_t job_id, bool was_live);
+  absl::Status SweepJob(uint32_t job_id, bool was_live, absl::FunctionRef<bool(uint32_t)> is_over);
 
   // These need the job's lock.
   absl::StatusOr<Container> LoadOrRepair(const RecordStore& store, uint32_t job_id);
@@ -89,8 +89,8 @@ class CncuDriver final : public ContainerDriver {
   Mutex holds_mutex_;
   std::map<uint32_t, UniqueFd> holds_ ABSL_GUARDED_BY(holds_mutex_);
 
-  // Only Sweep uses these.
-  absl::Duration last_thorough_sweep_;
+  // Only Sweep uses these, and Restore before it.
+  absl::Duration next_thorough_sweep_;
   std::map<uint32_t, Unfinished> unfinished_;
 };
 

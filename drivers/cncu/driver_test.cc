@@ -132,6 +132,41 @@ TEST_F(CncuDriverTest, AJobThatWasNeverHeldGetsTimeForItsProlog) {
   ExpectNothingLeft();
 }
 
+TEST_F(CncuDriverTest, AHolderThatOutlivesItsJobKeepsTheContainerForTenMinutesAtMost) {
+  const auto holder = NewDriver();
+  ASSERT_OK(holder->Hold(7, kUid));
+  clock_.Sleep(absl::Minutes(10));
+  Sweep(/*over=*/false);
+  EXPECT_OK(Join(7));
+  clock_.Sleep(absl::Minutes(10));
+  Sweep(/*over=*/true);
+  ExpectNothingLeft();
+}
+
+TEST_F(CncuDriverTest, AJobThatComesBackDuringASweepKeepsItsContainer) {
+  ASSERT_OK(NewDriver()->Hold(7, kUid));
+  const auto holder = NewDriver();
+  bool came_back = false;
+  driver_->Sweep([&](uint32_t) {
+    if (came_back) return false;
+    came_back = holder->Hold(7, kUid).ok();
+    return true;
+  });
+  EXPECT_TRUE(came_back);
+  EXPECT_OK(Join(7));
+}
+
+TEST_F(CncuDriverTest, AnotherUsersJobWithTheSameIdGetsAFreshContainer) {
+  const auto forgotten = NewDriver();
+  ASSERT_OK(forgotten->Hold(7, kUid + 1));
+  kernel::AddObjects(7, 1, 1);
+  ASSERT_OK(driver_->Hold(7, kUid));
+  EXPECT_EQ(kernel::Reservations().at(7).files, 0);
+  forgotten->Release(7);
+  EXPECT_OK(forgotten->Delete(7));
+  EXPECT_OK(Join(7));
+}
+
 TEST_F(CncuDriverTest, AFailedSaveIsReportedAndTheNextCallSaves) {
   ASSERT_OK(MakeDirectories(spool_.Path("cncu/7.job.new")));
   EXPECT_THAT(driver_->Create(7, kUid), FailsWith("7.job.new"));

@@ -235,6 +235,21 @@ TEST_F(CncuTest, AJobOutlivesItsKilledExternStepAndIsStillCleanedUp) {
   ExpectCleanedUp(job);
 }
 
+// Slurm loses an extern step in this way when a killed slurmctld uses its job's id again.
+TEST_F(CncuTest, AnExternStepThatSlurmHasLostDoesNotKeepItsContainer) {
+  const Job job = Submit(node());
+  ASSERT_OK(
+      node()
+          .Shell(absl::StrCat("rm ", kSpoolDir, "/*_", job.id, ".4294967292"), {.user = kRoot})
+          .status());
+  LetEnd(job);
+  ASSERT_OK(cluster_->WaitUntilIdle());
+  ASSERT_OK(cluster_->RestartDaemon(node()));
+  EXPECT_TRUE(Logs(node(), "job " + job.id + kReclaimed));
+  KillSlurmstepd(job, "extern");
+  ExpectCleanedUp(job);
+}
+
 TEST_F(CncuTest, AnAllocationWithNoStepAtAllKeepsItsContainer) {
   const std::string id(absl::StripAsciiWhitespace(
       Output("salloc -Q --no-shell -w " + node().name() + " && squeue -h -o %i")));
