@@ -5,13 +5,12 @@
 //
 // Both clusters follow one timetable, so each srun has a twin that meets the same kills. An srun
 // hangs before its launch if a killed daemon held its job or a message about it. A few milliseconds
-// decide that, so twins can differ by chance. The run fails if ours hang there more often than
-// chance explains, if one of ours alone hangs later, or if ours leaves anything behind.
-// With `control` both clusters have Slurm's plugins, which shows what chance alone does.
+// decide that for a whole batch of jobs, so one run cannot judge those counts: see `control`, with
+// which both clusters have Slurm's plugins. The run fails if one of ours alone hangs after its
+// launch, or if ours leaves anything behind.
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 #include <csignal>
 #include <cstdint>
 #include <cstdlib>
@@ -110,7 +109,7 @@ std::vector<Result> RunJobs(const Host& login, absl::Time start, int jobs) {
 // Drained nodes, and the containers of either plugin.
 std::string Remains(Cluster& cluster) {
   const std::string list =
-      absl::StrCat("ls -d ", kSpoolDir, "/cncu/[0-9]* /var/spool/containers/*/[0-9]*");
+      absl::StrCat("ls -d ", kSpoolDir, "/cncu/[0-9]* /var/spool/containers/{,*/}[0-9]*");
   std::string remains = cluster.login().Shell("sinfo -h -R").out;
   for (int index = 0; index < kNodes; ++index) {
     remains += cluster.node(index).Shell(list, {.user = kRoot}).out;
@@ -133,17 +132,12 @@ std::string RemainsAfterCancelling(Cluster& cluster) {
 
 absl::Status Compare(const std::vector<Result>& stock, const std::vector<Result>& ours) {
   std::map<std::pair<End, End>, int> pairs;
-  int only_stock = 0;
-  int only_ours = 0;
   bool ours_hung_later = false;
   for (size_t job = 0; job < ours.size(); ++job) {
     const Result& their = stock[job];
     const Result& our = ours[job];
     ++pairs[{EndOf(their), EndOf(our)}];
-    if (their.timed_out == our.timed_out) continue;
-    if (EndOf(their) == End::kHungBeforeLaunch) ++only_stock;
-    if (EndOf(our) == End::kHungBeforeLaunch) ++only_ours;
-    if (EndOf(our) == End::kHungLater) {
+    if (EndOf(our) == End::kHungLater && !their.timed_out) {
       ours_hung_later = true;
       std::cout << "Only ours hung:\n" << our.err;
     }
@@ -153,10 +147,6 @@ absl::Status Compare(const std::vector<Result>& stock, const std::vector<Result>
                                  Name(ends.second));
   }
   if (ours_hung_later) return absl::InternalError("ours hung after a launch, and stock did not");
-  // Two standard deviations of the difference, if either twin is as likely to be the one.
-  if (only_ours - only_stock > 2 * std::sqrt(only_ours + only_stock)) {
-    return absl::InternalError("ours hung more often before a launch");
-  }
   return absl::OkStatus();
 }
 
