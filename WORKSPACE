@@ -1,6 +1,6 @@
 workspace(name = "wireup")
 
-load("//tools/bazel:embedded_abseil.bzl", "embedded_abseil")
+load("//tools/bazel:embedded_library.bzl", "embedded_library")
 load("//tools/bazel:slurm_headers.bzl", "slurm_headers")
 load("//tools/bazel:system_libraries.bzl", "system_libraries")
 
@@ -52,9 +52,21 @@ system_libraries(
     },
 )
 
-embedded_abseil(
+embedded_library(
     name = "embedded_abseil",
+    archive_prefix = "absl_",
+    folder = "absl",
     modules = ABSEIL,
+    variable = "WIREUP_ABSEIL_SOURCE",
+)
+
+embedded_library(
+    name = "embedded_protobuf",
+    archive_prefix = "protobuf",
+    folder = "google/protobuf",
+    include_root = "src",
+    modules = ["protobuf-lite"],
+    variable = "WIREUP_PROTOBUF_SOURCE",
 )
 
 slurm_headers(name = "slurm")

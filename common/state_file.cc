@@ -26,8 +26,9 @@ uint32_t TakeWord(absl::string_view& bytes) {
   return word;
 }
 
+// Not crc32_z: srun would refuse the plugin if its user's LD_LIBRARY_PATH held an older zlib.
 uint32_t Checksum(absl::string_view bytes) {
-  return crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
+  return crc32(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
 }
 
 }  // namespace

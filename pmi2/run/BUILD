@@ -63,6 +63,7 @@ wireup_binary(
         "//common:version",
         "//pmi2",
         "//pmi2/io",
+        "@system//:run_path",
     ],
 )
 

@@ -30,6 +30,7 @@ wireup_binary(
         "//pmi2/io:inquiry",
         "//slurm_plugins/mpi:status_socket",
         "//slurm_plugins/support:compat",
+        "@system//:run_path",
     ],
 )
 

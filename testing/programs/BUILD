@@ -65,3 +65,11 @@ wireup_binary(
     srcs = ["own_leader.cc"],
     deps = ["//pmi2"],
 )
+
+# Stands for the libstdc++ of an older compiler: it has that soname, and lacks the later versions.
+genrule(
+    name = "old_libstdcxx",
+    outs = ["old_libstdcxx.so"],
+    cmd = "echo 'GLIBCXX_3.4 {};' >$@.lds && " +
+          "gcc -shared -o $@ -Wl,-soname,libstdc++.so.6,--version-script=$@.lds -xc /dev/null",
+)

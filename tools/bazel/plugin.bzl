@@ -1,7 +1,13 @@
 """The slurm_plugin macro."""
 
+load("@embedded_abseil//:mode.bzl", EMBEDS_ABSEIL = "IS_EMBEDDED")
+load("@embedded_protobuf//:mode.bzl", EMBEDS_PROTOBUF = "IS_EMBEDDED")
 load("@slurm//:release.bzl", "CONTAINER_KIND", "SLURM_VERSION", "SWITCH_REFUSAL")
 load(":defs.bzl", "wireup_binary")
+
+# srun loads a plugin with the user's LD_LIBRARY_PATH, which often holds an older compiler's
+# libstdc++. So a plugin has its own copy, if no shared library of ours needs the shared one.
+PLUGINS_EMBED_LIBSTDCXX = EMBEDS_ABSEIL and EMBEDS_PROTOBUF
 
 def _file_name(type):
     return type.replace("/", "_") + ".so"
@@ -52,8 +58,10 @@ def slurm_plugin(type, description, deps, id = 0, **kwargs):
             "//slurm_plugins/support:plugin",
             "//slurm_plugins/support:slurm_api",
             "//tools/bazel:plugin.lds",
-            # Last, so that the linker knows by then all that is wanted from it.
+            # Last, so that the linker knows by then all that is wanted from them.
             "@embedded_abseil//:library",
+            "@embedded_protobuf//:library",
+            "//tools/bazel:static_libstdcxx" if PLUGINS_EMBED_LIBSTDCXX else "@system//:run_path",
         ],
         features = ["-supports_start_end_lib"],
         linkshared = True,

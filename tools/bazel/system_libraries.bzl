@@ -1,4 +1,8 @@
-"""Turns the distribution's pkg-config modules into cc_library targets."""
+"""Turns the distribution's pkg-config modules into cc_library targets.
+
+@system//:run_path makes a binary take its libraries from beside the compiler's libstdc++, whatever
+LD_LIBRARY_PATH holds.
+"""
 
 _LIBRARY = """
 cc_library(
@@ -40,15 +44,22 @@ def _link_include_folders(ctx, name, cflags):
         ctx.symlink(folder, link)
     return links
 
-# The loader finds a distribution's library by itself, and its packages may have no run path.
+# The loader finds a distribution's library by itself.
 def _without_system_run_path(libs):
     for index in range(len(libs) - 1):
         if libs[index] == "-Wl,-rpath" and libs[index + 1].startswith("-Wl,/usr/lib/"):
             return libs[:index] + libs[index + 2:]
     return libs
 
+# The old kind of run path comes before LD_LIBRARY_PATH, and holds for the libraries' own needs too.
+def _run_path(ctx):
+    found = ctx.execute([ctx.os.environ.get("CC", "gcc"), "-print-file-name=libstdc++.so.6"])
+    folder = ctx.path(found.stdout.strip()).realpath.dirname
+    flags = ["-Wl,--disable-new-dtags,-rpath,%s" % folder]
+    return _LIBRARY.format(name = repr("run_path"), includes = [], defines = [], linkopts = flags)
+
 def _system_libraries_impl(ctx):
-    build = 'load("@rules_cc//cc:defs.bzl", "cc_library")\n'
+    build = 'load("@rules_cc//cc:defs.bzl", "cc_library")\n' + _run_path(ctx)
     for name, modules in ctx.attr.modules.items():
         libs = _pkg_config(ctx, "--libs", modules)
         if libs == None:
@@ -67,6 +78,6 @@ def _system_libraries_impl(ctx):
 system_libraries = repository_rule(
     implementation = _system_libraries_impl,
     attrs = {"modules": attr.string_list_dict(doc = "Target name to pkg-config modules.")},
-    environ = ["PKG_CONFIG_PATH"],
+    environ = ["CC", "PKG_CONFIG_PATH"],
     local = True,
 )

@@ -7,8 +7,8 @@ source "$(dirname "$0")/lib/packaging.sh"
 quick=
 if [[ ${1-} == --quick ]]; then quick=1 && shift; fi
 prepare_packaging package "$@"
-find_abseil_source
-settings=("WIREUP_ABSEIL_SOURCE=$ABSEIL_SOURCE")
+find_embedded_sources
+settings=("WIREUP_ABSEIL_SOURCE=$ABSEIL_SOURCE" "WIREUP_PROTOBUF_SOURCE=$PROTOBUF_SOURCE")
 if [[ -n $quick ]]; then
   set_up build
   build //tools/package:install

@@ -38,6 +38,7 @@ bazel=(bazel --batch --nohome_rc "--output_user_root=$work/bazel")
 [[ $("${bazel[@]}" help build) != *enable_bzlmod* ]] || flags+=(--noenable_bzlmod)
 "${bazel[@]}" build --show_progress_rate_limit=30 \
   "--repo_env=WIREUP_SLURM_SOURCE=${WIREUP_SLURM_SOURCE-}" --disk_cache= "${flags[@]}" \
-  "--repo_env=WIREUP_ABSEIL_SOURCE=${WIREUP_ABSEIL_SOURCE-}" //tools/package:install
+  "--repo_env=WIREUP_ABSEIL_SOURCE=${WIREUP_ABSEIL_SOURCE-}" \
+  "--repo_env=WIREUP_PROTOBUF_SOURCE=${WIREUP_PROTOBUF_SOURCE-}" //tools/package:install
 take_files_from "$work"/bazel/*/execroot/wireup/bazel-out/*-opt/bin
 rm -rf "$work/bazel"

@@ -13,6 +13,8 @@
 # Some of Slurm's symbols exist in one daemon only, so its plugins must bind lazily.
 %undefine _hardened_build
 %global _lto_cflags %{nil}
+# The run path is meant: a user's LD_LIBRARY_PATH often holds an older compiler's libstdc++.
+%global __brp_check_rpaths %{nil}
 
 Name:           wireup
 Version:        0.2.0

@@ -23,6 +23,7 @@ wireup_e2e_test(
         "observe.sh",
         "uses.txt",
         "//testing/programs:mpi_hello",
+        "//testing/programs:old_libstdcxx",
     ],
     deps = [
         ":sites",

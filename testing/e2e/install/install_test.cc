@@ -1,5 +1,6 @@
 // The tree that ./dev install makes, as an ordinary user of a cluster finds it.
 
+#include <cstdlib>
 #include <memory>
 #include <string>
 #include <vector>
@@ -14,7 +15,9 @@ namespace {
 
 using ::testing::AllOf;
 using ::testing::Contains;
+using ::testing::ContainsRegex;
 using ::testing::Each;
+using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 using ::testing::MatchesRegex;
@@ -34,6 +37,7 @@ class InstallTest : public ::testing::Test {
         cluster_,
         Cluster::Create({
             .programs = {"testing/programs/exchange_pmi1", "testing/programs/exchange_pmi2"},
+            .libraries = {"testing/programs/old_libstdcxx.so"},
             .start_slurm = false,
         }));
     // The second time is an upgrade in place.
@@ -69,8 +73,8 @@ class InstallTest : public ::testing::Test {
 
 TEST_F(InstallTest, NothingLeadsBackToTheCheckout) {
   EXPECT_THAT(Lines("find . -type l -lname '*/*' -o -xtype l"), IsEmpty());
-  const auto dynamic_sections = Lines("readelf --dynamic bin/* $(find lib -name '*.so')");
-  EXPECT_THAT(dynamic_sections, Not(Contains(HasSubstr("PATH)"))));
+  EXPECT_THAT(Lines("readelf --dynamic bin/* $(find lib -name '*.so') | grep 'PATH)'"),
+              Each(MatchesRegex(R"(.*\(RPATH\) .*: \[/usr/lib/[a-z0-9_]+-linux-gnu\])")));
   EXPECT_THAT(Lines("ldd bin/* $(find lib -name '*.so') | grep '=>'"),
               Each(MatchesRegex(".* => (/usr)?/lib.*")));
 }
@@ -103,6 +107,43 @@ TEST_F(InstallTest, PluginsEmbedAbseilWhollyOrNotAtAll) {
       EXPECT_THAT(imports, Contains(HasSubstr("libabsl"))) << plugin;
     }
   }
+}
+
+// As after `module load gcc/9`, or in a conda environment.
+TEST_F(InstallTest, IgnoresAnOlderLibstdcxxInTheUsersLibraryPath) {
+  Lines("mkdir ~/old; cp /mnt/lib/old_libstdcxx.so ~/old/libstdc++.so.6");
+  const std::string with_old = "export LD_LIBRARY_PATH=~/old; ";
+  Lines(with_old + "! exchange_pmi2 2>~/error; grep GLIBCXX ~/error");
+
+  // srun reports each switch plugin that it cannot load.
+  EXPECT_THAT(Lines(with_old + "srun -Q --mpi=pmi2 printenv WIREUP_VERSION 2>&1"),
+              ElementsAre(kVersion));
+  EXPECT_THAT(Lines(with_old + "bin/pmi2run -n 1 printenv LD_LIBRARY_PATH"),
+              ElementsAre(HasSubstr("/old")));
+  EXPECT_THAT(Lines(with_old + "bin/wireupctl --version"), ElementsAre(HasSubstr(kVersion)));
+}
+
+// As when a SPANK plugin in C++, or the Python that runs PySlurm, has loaded it first.
+TEST_F(InstallTest, PluginsIgnoreAnOlderLibstdcxxThatIsLoaded) {
+  if (!PLUGINS_EMBED_LIBSTDCXX) {
+    constexpr char kCause[] = "these plugins were built to use the shared libstdc++";
+    ASSERT_NE(absl::NullSafeStringView(std::getenv("CI")), "true") << kCause;
+    GTEST_SKIP() << kCause;
+  }
+  EXPECT_THAT(Lines("LD_PRELOAD=/mnt/lib/old_libstdcxx.so "
+                    "srun -Q --mpi=pmi2 printenv WIREUP_VERSION 2>&1"),
+              ElementsAre(kVersion));
+  EXPECT_THAT(Lines("ldd lib/slurm-wireup/*.so; nm -D -u lib/slurm-wireup/*.so"),
+              Not(Contains(ContainsRegex("protobuf|libstdc| _Z|ZLIB_"))));
+}
+
+// With LD_BIND_NOW, srun refuses a plugin that needs a symbol of a daemon's.
+TEST_F(InstallTest, ThePluginsOfSrunNeedOnlySlurmsLibrary) {
+  const std::string unresolved = "ldd -r lib/slurm-wireup/{mpi,switch}_*.so 2>&1";
+  const auto lacks_a_symbol = Contains(ContainsRegex("undefined symbol.*slurm-wireup"));
+  EXPECT_THAT(Lines(unresolved), lacks_a_symbol);
+  EXPECT_THAT(Lines("LD_PRELOAD=$(ldd $(which srun) | grep -o '/.*libslurmfull.so') " + unresolved),
+              Not(lacks_a_symbol));
 }
 
 TEST_F(InstallTest, LibrariesExportOnlyTheirInterfaces) {

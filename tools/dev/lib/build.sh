@@ -2,8 +2,8 @@
 # Prepares the machine for Bazel, and finds what Bazel has built.
 
 source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
-source "$CHECKOUT/tools/dev/lib/abseil_source.sh"
 source "$CHECKOUT/tools/dev/lib/apt.sh"
+source "$CHECKOUT/tools/dev/lib/embedded_sources.sh"
 source "$CHECKOUT/tools/dev/lib/slurm_source.sh"
 
 readonly GENERATED='# Written by ./dev. Remove this line to keep your own changes.'
@@ -34,6 +34,7 @@ write_local_bazelrc() {
 $GENERATED
 common "--repo_env=WIREUP_SLURM_SOURCE=$SLURM_SOURCE"
 common "--repo_env=WIREUP_ABSEIL_SOURCE=$ABSEIL_SOURCE"
+common "--repo_env=WIREUP_PROTOBUF_SOURCE=$PROTOBUF_SOURCE"
 build "--disk_cache=$CACHE/bazel"
 build --action_env=WIREUP_SYSTEM=$(system_digest) ${WIREUP_BAZEL_FLAGS-}
 test "--test_env=WIREUP_SLURM_PREFIX=$SLURM_PREFIX"
@@ -71,7 +72,7 @@ set_up() {
   find_slurm_source
   [[ " $* " != *" test "* ]] || require_matching_daemons
   install_packages_for "$@"
-  if owns_local_bazelrc; then find_abseil_source && write_local_bazelrc; fi
+  if owns_local_bazelrc; then find_embedded_sources && write_local_bazelrc; fi
 }
 
 # The same for targets that are no plugins. It fetches no source, so it needs no root once the
@@ -79,7 +80,7 @@ set_up() {
 set_up_without_slurm() {
   install_packages_for "$@"
   [[ ! -e local.bazelrc ]] || return 0
-  SLURM_SOURCE='' SLURM_PREFIX='' ABSEIL_SOURCE='' write_local_bazelrc
+  SLURM_SOURCE='' SLURM_PREFIX='' ABSEIL_SOURCE='' PROTOBUF_SOURCE='' write_local_bazelrc
 }
 
 # Builds, and sets BIN to the folder of the outputs. Flags come before the targets.
