@@ -47,8 +47,11 @@ extern "C" {
 }
 #undef operator
 
-// Only slurmd and slurmstepd define this variable. Other programs must still be able to load us.
+// Only some of Slurm's daemons define these. Other programs must still be able to load us, even
+// with LD_BIND_NOW in their user's environment.
 #pragma weak conf
+#pragma weak find_job_record
+#pragma weak proctrack_g_signal
 
 namespace wireup::slurm {
 
