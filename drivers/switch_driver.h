@@ -111,6 +111,9 @@ class SwitchDriver {
   // In srun, if slurm.conf has no SrunPortRange: the ports on which it is to listen.
   virtual std::optional<NumberRange> LauncherPorts() const { return std::nullopt; }
 
+  // In srun: a short text for NodeStep::launcher_description. Its user can forge it.
+  virtual std::string DescribeLauncher() const { return ""; }
+
   // If true, EnterJob is called in every slurmstepd, also for batch, extern and interactive steps.
   virtual bool ServesWholeJobs() const { return false; }
 

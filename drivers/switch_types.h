@@ -123,6 +123,7 @@ struct NodeStep {
 
   std::vector<std::string> command;  // The tasks' program and arguments.
   std::string launcher_address;      // Where its srun listens, in numbers.
+  std::string launcher_description;  // From SwitchDriver::DescribeLauncher.
 };
 
 enum class SuspendEvent : uint8_t { kBeforeSuspend, kAfterSuspend, kBeforeResume, kAfterResume };

@@ -66,8 +66,18 @@ std::string JobCgroup(absl::string_view path, uint32_t job_id, absl::string_view
   return SlurmJobCgroup(path).value_or(absl::StrCat(absl::StripSuffix(path, "/"), name));
 }
 
-bool IsInJobCgroup(absl::string_view path) {
-  return absl::StrContains(path, kOurPrefix) || SlurmJobCgroup(path).has_value();
+std::string JobOfCgroup(absl::string_view path) {
+  if (const std::optional<std::string> group = SlurmJobCgroup(path)) {
+    return group->substr(group->rfind('/') + 1);
+  }
+  const size_t ours = path.rfind(kOurPrefix);
+  if (ours == absl::string_view::npos) return "";
+  path.remove_prefix(ours + absl::string_view(kOurPrefix).size());
+  return std::string(path.substr(0, path.find('_')));
+}
+
+std::string JobOfSlurmstepd(absl::string_view path, uint32_t job_id) {
+  return SlurmJobCgroup(path) ? JobOfCgroup(path) : absl::StrCat(job_id);
 }
 
 absl::StatusOr<Cgroup> Cgroup::Open(const std::string& path) {

@@ -26,8 +26,12 @@ std::optional<std::string> SlurmJobCgroup(absl::string_view path);
 // The group that holds the job of a slurmstepd that is in `path`: Slurm's, or else one of ours.
 std::string JobCgroup(absl::string_view path, uint32_t job_id, absl::string_view node);
 
-// Whether `path` is in a job's group of either kind.
-bool IsInJobCgroup(absl::string_view path);
+// If `path` is in a job's group of either kind, a name for the job that is the same on each of its
+// nodes. Otherwise empty.
+std::string JobOfCgroup(absl::string_view path);
+
+// That name, for the job of a slurmstepd that is in `path`.
+std::string JobOfSlurmstepd(absl::string_view path, uint32_t job_id);
 
 // One group. A later one with the same path is another, with another id. Copies share a descriptor.
 struct Cgroup {

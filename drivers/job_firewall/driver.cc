@@ -32,6 +32,8 @@ absl::string_view ReadJobInfo(PackReader& reader) {
   return reader.Mem();
 }
 
+std::string OwnCgroup() { return CgroupOf(getpid()).value_or(""); }
+
 class Controller final : public SwitchController {
  public:
   absl::StatusOr<std::string> Allocate(const StepRequest& request) override {
@@ -73,9 +75,11 @@ class Driver final : public SwitchDriver {
   }
 
   std::optional<NumberRange> LauncherPorts() const override {
-    if (!IsInJobCgroup(CgroupOf(getpid()).value_or(""))) return std::nullopt;
+    if (DescribeLauncher().empty()) return std::nullopt;
     return kDefaultSrunPorts;
   }
+
+  std::string DescribeLauncher() const override { return JobOfCgroup(OwnCgroup()); }
 
   bool ServesWholeJobs() const override { return true; }
   absl::Status EnterJob(uint32_t job_id) const override { return StayJoined(job_id); }
@@ -88,6 +92,10 @@ class Driver final : public SwitchDriver {
     request.set_job_id(step.job_id);
     request.set_step_nodes(RangedHostlist(step.layout.nodes));
     request.set_launcher_address(step.launcher_address);
+    const std::string& launcher_job = step.launcher_description;
+    request.set_launcher_in_other_job(!launcher_job.empty() &&
+                                      launcher_job != JobOfSlurmstepd(OwnCgroup(), step.job_id) &&
+                                      launcher_job != absl::StrCat(step.leader_job_id));
     // The job info has passed through srun, so slurmd checks this against what the site allows.
     PackReader reader(job_info);
     request.set_network(std::string(ReadJobInfo(reader)));

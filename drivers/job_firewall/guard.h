@@ -56,8 +56,8 @@ struct Guard {
   Openings openings;
   std::map<pid_t, Openings> step_openings;  // By slurmstepd.
 
-  // The hosts of the steps' sruns, which may run inside another job. Not kept for a batch job,
-  // whose sruns are its own.
+  // The hosts of the steps' sruns, which may run inside another job. A batch job's sruns are
+  // taken to be its own, unless they say otherwise.
   std::vector<net::IpAddress> launchers;
 
   // Not recorded.

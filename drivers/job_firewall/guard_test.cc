@@ -62,9 +62,15 @@ TEST(CgroupTest, TakesSlurmsGroupOfTheJobOrNamesOneBelowSlurmstepds) {
   EXPECT_EQ(JobCgroup(scope + "/system", 7, "n1"), scope + "/system/wireup_job_7_n1");
   EXPECT_EQ(JobCgroup("/", 7, "n1"), "/wireup_job_7_n1");
   EXPECT_EQ(JobCgroup("/a/wireup_job_7_n1", 7, "n1"), "/a/wireup_job_7_n1");
-  EXPECT_TRUE(IsInJobCgroup(scope + "/job_7/step_extern/user/task_special"));
-  EXPECT_FALSE(IsInJobCgroup("/user.slice/user-1000.slice"));
-  EXPECT_FALSE(IsInJobCgroup(""));
+}
+
+TEST(CgroupTest, AJobHasOneNameOnAllItsNodes) {
+  EXPECT_EQ(JobOfCgroup("/a/n1_slurmstepd.scope/job_7/step_extern/user/task_special"), "job_7");
+  EXPECT_EQ(JobOfSlurmstepd("/a/n2_slurmstepd.scope/job_7/step_0/slurm", 7), "job_7");
+  EXPECT_EQ(JobOfCgroup("/a/wireup_job_7_n_1"), "7");
+  EXPECT_EQ(JobOfSlurmstepd("/a", 7), "7");
+  EXPECT_EQ(JobOfCgroup("/user.slice/user-1000.slice"), "");
+  EXPECT_EQ(JobOfCgroup(""), "");
 }
 
 TEST(RecordTest, Version1OpensWholeAndALaterOneIsRefused) {

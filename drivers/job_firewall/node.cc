@@ -218,7 +218,8 @@ absl::StatusOr<proto::JoinReply> Node::Enter(uint32_t job_id, pid_t pid,
       firewall_.changed().insert(job_id);
     }
     if (const auto launcher = net::IpAddress::Parse(request.launcher_address());
-        launcher.ok() && !guard.is_batch && std::ranges::count(guard.launchers, *launcher) == 0) {
+        launcher.ok() && (!guard.is_batch || request.launcher_in_other_job()) &&
+        std::ranges::count(guard.launchers, *launcher) == 0) {
       guard.launchers.push_back(*launcher);
       firewall_.changed().insert(job_id);
     }

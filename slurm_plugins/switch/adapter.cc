@@ -1,5 +1,6 @@
 // What the switch plugin does in every program: it loads the driver, and carries job info.
 
+#include <cstdlib>
 #include <optional>
 
 #include "absl/strings/strip.h"
@@ -11,6 +12,7 @@
 #include "slurm_plugins/switch/whole_job.h"
 // Slurm's headers come last.
 #include "slurm_plugins/switch/adapter.h"
+#include "slurm_plugins/switch/records.h"
 
 namespace wireup::slurm {
 namespace {
@@ -18,7 +20,10 @@ namespace {
 // Set by init, before any other hook. Never destroyed: Slurm's threads may call in during exit.
 const SwitchDriver* driver = nullptr;
 
-void SetLauncherPorts() {
+void PrepareLauncher() {
+  if (const std::string description = driver->DescribeLauncher(); !description.empty()) {
+    setenv(kLauncherVariable, description.c_str(), /*overwrite=*/1);
+  }
   if (slurm_conf.srun_port_range != nullptr) return;
   if (const std::optional<NumberRange> ports = driver->LauncherPorts()) {
     slurm_conf.srun_port_range = static_cast<uint16_t*>(xcalloc(2, sizeof(uint16_t)));
@@ -47,8 +52,9 @@ absl::Status Initialize() {
       LogError(status.message());
       _exit(1);
     }
-    SetLauncherPorts();
   }
+  // Sites and users also run srun under other names.
+  if (!running_in_daemon()) PrepareLauncher();
   return absl::OkStatus();
 }
 

@@ -45,6 +45,7 @@ void FailTasks(stepd_step_rec_t& step) {
 absl::Status SetUpStep(stepd_step_rec_t& record, const std::string& job_info) {
   const SwitchHost host = DescribeHost();
   ASSIGN_OR_RETURN(const NodeStep description, DescribeStep(record));
+  UnsetEnv(record.env, kLauncherVariable);
   CurrentStep& current = TheStep();
   const MutexLock lock(current.mutex);
   // Slurm calls job_postfini, and so Finish, after a failure too.

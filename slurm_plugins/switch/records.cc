@@ -228,6 +228,7 @@ absl::StatusOr<NodeStep> DescribeStep(const stepd_step_rec_t& step) {
   ASSIGN_OR_RETURN(result.job_nodes, ExpandHostlist(JobNodesOf(step)));
   ASSIGN_OR_RETURN(result.heterogeneous, DescribeComponents(step));
   result.launcher_address = AddressText(launch.orig_addr);
+  result.launcher_description = GetEnv(step.env, kLauncherVariable).value_or("");
   if ((step.flags & LAUNCH_MULTI_PROG) != 0 && step.argc > 1) {
     result.multi_prog = Text(step.argv[1]);
   }

@@ -258,6 +258,43 @@ TEST_F(JobFirewallTest, MpiLaunchersAndSrunWorkInsideAJob) {
   EXPECT_TRUE(WaitUntil([&] { return Output(login(), "grep -c 'srun: hello' notified") == "1"; }));
 }
 
+TEST_F(JobFirewallTest, AnSrunInOneJobStartsAStepInAnother) {
+  ASSERT_NO_FATAL_FAILURE(Start());
+  JobShell target(login(), "sbatch -w nid00001 --wrap");
+  const std::string id = target.Run("echo $SLURM_JOB_ID");
+  JobShell near(login(), "sbatch -w nid00001 --wrap");
+  JobShell far(login(), "sbatch -w nid00002 --wrap");
+  // The target's own srun opens nothing.
+  ASSERT_EQ(near.Run("reach serve :: 65000"), "");
+  EXPECT_EQ(target.Run("srun " + Try("10.1.0.1", 65000)), kRefused);
+
+  const std::string srun = "env -i SLURM_CONF=$SLURM_CONF timeout 30 ./other_name --overlap ";
+  ASSERT_EQ(Output(login(), "ln -s $(which srun) other_name"), "");
+  for (JobShell* source : {&near, &far}) {
+    const std::string variables =
+        source->Run(absl::StrCat(srun, "--export=NONE --jobid=", id, " /usr/bin/env"));
+    EXPECT_THAT(variables, HasSubstr("SLURM_JOB_ID=" + id + "\n"));
+    EXPECT_THAT(variables, Not(HasSubstr("WIREUP_LAUNCHER")));
+  }
+}
+
+TEST_F(JobFirewallTest, WithSrunPortRangeSallocAndSattachWorkInsideAJob) {
+  ASSERT_NO_FATAL_FAILURE(Start({.slurm_conf = {"SrunPortRange=61000-63999"}}));
+  JobShell target(login(), "sbatch -w nid00001 --wrap");
+  const std::string id = target.Run("echo $SLURM_JOB_ID");
+  target.Run("srun sh -c 'echo early; touch ready; sleep 99' >/dev/null &");
+  ASSERT_TRUE(WaitUntil([&] { return login().Shell("test -e ready").ok(); }));
+  JobShell script(login(), "sbatch -w nid00002 --wrap");
+  script.Run("sattach " + id + ".0 &>attached &");
+  EXPECT_TRUE(WaitUntil([&] { return Output(login(), "cat attached") == "early"; }));
+
+  script.Run("env -i SLURM_CONF=$SLURM_CONF PATH=$PATH salloc -Q -H -J held srun echo ran >held &");
+  const std::string held = "squeue -h -n held -o %i";
+  ASSERT_TRUE(WaitUntil([&] { return !Output(login(), held).empty(); }));
+  AsRoot(login(), "scontrol release $(" + held + ")");
+  EXPECT_TRUE(WaitUntil([&] { return Output(login(), "cat held") == "ran"; }));
+}
+
 TEST_F(JobFirewallTest, ADaskSchedulerInTheScriptServesWorkersThatSrunStarts) {
   ASSERT_NO_FATAL_FAILURE(Start());
   JobShell script(login(), "sbatch -N2 -n2 --wrap");
