@@ -73,7 +73,7 @@ absl::Status Try(const Options& options, Diagnosis& diagnosis) {
             net::ApplyNftables(TableScript(site, /*keep_counters=*/false) +
                                GuardScript(site, guard) + LevelScript(job->level())),
             "install libnftables 1.0, and use Linux 5.13 or later with the modules nft_socket, "
-            "nft_tproxy and nft_reject_inet")) {
+            "nft_tproxy, nft_fib_inet and nft_reject_inet")) {
     diagnosis.checks.push_back(
         {.subject = "a trial job reaches its port, and a stranger is refused",
          .result = TryConnections(*outside, *job)});
@@ -85,7 +85,7 @@ absl::Status Try(const Options& options, Diagnosis& diagnosis) {
 
 absl::StatusOr<Diagnosis> Diagnose(const Settings& settings) {
   ASSIGN_OR_RETURN(const Options options, ReadOptions(settings));
-  Diagnosis diagnosis = {.backend = "linux"};
+  Diagnosis diagnosis = {.backend = "linux", .needs_srun_ports = true};
   const absl::StatusOr<UniqueFd> network = net::NewNamespace();
   const absl::Status status =
       network.ok() ? net::InNamespace(network->get(), [&] { return Try(options, diagnosis); })

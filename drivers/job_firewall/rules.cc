@@ -30,8 +30,14 @@ constexpr char kIpv6Label[] = "meta l4proto udp meta nfproto ipv6 @nh,16,16 ";
 struct Family {
   bool is_ipv6;
   const char* name;
+  // Whether a packet goes to a broadcast or multicast address.
+  const char* to_many;
+  const char* to_one;
 };
-constexpr std::array<Family, 2> kFamilies = {{{false, "ip"}, {true, "ip6"}}};
+constexpr std::array<Family, 2> kFamilies = {
+    {{false, "ip", " meta nfproto ipv4 fib daddr type { broadcast, multicast }",
+      " fib daddr type != { broadcast, multicast }"},
+     {true, "ip6", " ip6 daddr ff00::/8", " ip6 daddr != ff00::/8"}}};
 
 uint32_t LocalId(uint32_t tag) { return 0x8000 | tag; }
 // Bit 7 stays clear, because segmentation offload adds up to 127 to the id.
@@ -126,10 +132,11 @@ std::map<std::string, uint32_t> PeerTags(const Guard& guard, const Family& famil
   return tags;
 }
 
-std::set<uint32_t> TagsOfPeers(const Guard& guard) {
+// The tags that the job's packets to other nodes can have.
+std::set<uint32_t> RemoteTags(const Guard& guard) {
   std::set<uint32_t> tags;
   for (const auto& [node, peer] : guard.peers) {
-    if (!peer.addresses.empty()) tags.insert(peer.tag);
+    if (!peer.addresses.empty()) tags.insert({peer.tag, guard.tag});
   }
   return tags;
 }
@@ -163,9 +170,34 @@ Rules SendingRules(const Site& site, const Guard& guard) {
     for (const auto& [address, tag] : PeerTags(guard, family)) {
       targets.push_back(absl::StrCat(address, " : goto tag_", tag));
     }
-    if (!targets.empty()) rules.Add(family.name, " daddr vmap ", Braces(targets));
+    if (targets.empty()) continue;
+    rules.Add(family.name, " daddr vmap ", Braces(targets));
+    rules.Add("oif != lo", family.to_many, " goto tag_", guard.tag);
   }
   return rules;
+}
+
+void AdmitPeers(const Guard& guard, const Family& family, Rules& rules) {
+  const auto has_tag = [&family](uint32_t tag) {
+    return family.is_ipv6 ? absl::StrCat(kIpv6Label, Label(tag))
+                          : absl::StrCat(kIpv4Id, "& 0xff00 == ", RemoteId(tag));
+  };
+  const auto from = [&family](const std::vector<std::string>& addresses) {
+    return absl::StrCat(" ", family.name, " saddr ", Braces(addresses));
+  };
+  std::vector<std::string> all;
+  std::map<uint32_t, std::vector<std::string>> by_tag;
+  for (const auto& [address, tag] : PeerTags(guard, family)) {
+    all.push_back(address);
+    by_tag[tag].push_back(address);
+  }
+  if (all.empty()) return;
+  rules.Add(kHasTcpTag, guard.tag, from(all), " accept");
+  for (const auto& [tag, addresses] : by_tag) {
+    const bool alike = tag == guard.tag;
+    rules.Add(has_tag(guard.tag), from(addresses), alike ? "" : family.to_one, " accept");
+    if (!alike) rules.Add(has_tag(tag), from(addresses), family.to_many, " accept");
+  }
 }
 
 Rules ReceivingRules(const Site& site, const Guard& guard) {
@@ -173,16 +205,7 @@ Rules ReceivingRules(const Site& site, const Guard& guard) {
   const Openings openings = guard.AllOpenings();
   if (openings.all) return rules;
 
-  for (const Family& family : kFamilies) {
-    std::vector<std::string> peers;
-    for (const auto& [address, tag] : PeerTags(guard, family)) peers.push_back(address);
-    if (peers.empty()) continue;
-    const std::string from_peer = absl::StrCat(" ", family.name, " saddr ", Braces(peers));
-    rules.Add(kHasTcpTag, guard.tag, from_peer, " accept");
-    rules.Add(family.is_ipv6 ? absl::StrCat(kIpv6Label, Label(guard.tag))
-                             : absl::StrCat(kIpv4Id, "& 0xff00 == ", RemoteId(guard.tag)),
-              from_peer, " accept");
-  }
+  for (const Family& family : kFamilies) AdmitPeers(guard, family, rules);
   rules.Add("iif lo ", kHasTcpTag, guard.tag, " accept");
   rules.Add("iif lo ", kIpv4Id, LocalId(guard.tag), " accept");
   rules.Add("iif lo ", kIpv6Label, Label(guard.tag), " accept");
@@ -193,6 +216,9 @@ Rules ReceivingRules(const Site& site, const Guard& guard) {
     const std::string flow = absl::StrCat(family.name, " saddr . udp sport . udp dport");
     const std::string asked = AskedSet(guard.job_id, family);
     rules.Add(flow, " @", asked, " update @", asked, " { ", flow, " } accept");
+    // The copy that the kernel gives this node of a datagram that the job has sent to many.
+    rules.Add("iif != lo ", family.name, " daddr . udp dport . udp sport @", asked,
+              family.is_ipv6 ? " fib saddr . iif" : " fib saddr", " type local accept");
   }
   for (const net::IpAddress& controller : site.controllers) {
     rules.Add(to_srun, controller.is_ipv6() ? "ip6" : "ip", " saddr ", controller.text(),
@@ -275,8 +301,8 @@ std::string LevelScript(int level) {
 std::string GuardScript(const Site& site, const Guard& guard, const Guard* written) {
   Script script;
   if (written == nullptr) WriteCounterAndSets(guard.job_id, script);
-  const std::set<uint32_t> known = written ? TagsOfPeers(*written) : std::set<uint32_t>();
-  for (const uint32_t tag : TagsOfPeers(guard)) {
+  const std::set<uint32_t> known = written ? RemoteTags(*written) : std::set<uint32_t>();
+  for (const uint32_t tag : RemoteTags(guard)) {
     if (!known.contains(tag)) WriteTagChain(tag, script);
   }
   for (const auto& [part, rules_of] :

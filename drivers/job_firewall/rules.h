@@ -9,6 +9,8 @@
 //   UDP over IPv4  the id: 0x8000 + 256 * tag + the old id's low 7 bits, so that fragments of
 //                  different datagrams stay apart. Within a node it is 0x8000 + tag.
 //
+// A broadcast or multicast datagram goes to many nodes, so it gets its sender's tag instead.
+//
 // Other TCP packets pass on the first rule. No connection is tracked, so no table of connections
 // can fill. For UDP each job has its own set of the ports that it has sent to, which may answer.
 

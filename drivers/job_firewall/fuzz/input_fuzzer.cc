@@ -5,6 +5,7 @@
 #include <set>
 #include <string>
 
+#include "absl/strings/str_replace.h"
 #include "common/report.h"
 #include "common/state_file.h"
 #include "drivers/job_firewall/describe.h"
@@ -18,7 +19,8 @@ namespace {
 
 void CheckGuard(Guard guard) {
   guard.groups.clear();
-  const std::string script = GuardScript({.greeting_port = 299}, guard);
+  const std::string script = absl::StrReplaceAll(GuardScript({.greeting_port = 299}, guard),
+                                                 {{" != ", " "}, {"ff00::/8", ""}});
   if (script.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789 \n_.,:;@{}&|>=-") !=
           script.npos ||
       !FromRecord(ToRecord(guard)).ok()) {

@@ -20,6 +20,7 @@ wireup_e2e_test(
     srcs = [
         "fixture.h",
         "job_firewall_test.cc",
+        "multicast_test.cc",
     ],
     data = [
         ":reach",

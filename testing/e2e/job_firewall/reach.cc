@@ -48,6 +48,8 @@ int NewSocket(const addrinfo& address, int type) {
   const int fd = socket(address.ai_family, type, 0);
   const int on = 1;
   setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on));
+  setsockopt(fd, SOL_SOCKET, SO_BROADCAST, &on, sizeof(on));
+  setsockopt(fd, IPPROTO_IP, IP_MULTICAST_ALL, &on, sizeof(on));
   setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
   return fd;
 }
