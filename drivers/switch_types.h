@@ -57,6 +57,7 @@ struct SwitchHost {
 
   std::vector<std::string> controller_hosts;  // The names or addresses of every slurmctld.
   std::optional<NumberRange> srun_ports;      // SrunPortRange.
+  bool srun_binds_one_address = false;        // NoInAddrAny.
 
   // JobAcctGatherType is jobacct_gather/cgroup, but ProctrackType is not proctrack/cgroup.
   bool only_accounting_uses_cgroups = false;

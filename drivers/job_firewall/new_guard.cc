@@ -38,7 +38,8 @@ absl::StatusOr<uint32_t> FreeTag(const Guards& guards, uint32_t job_id, bool has
 
 Site DescribeSite(const SwitchHost& host, const Options& options) {
   Site site = {.greeting_port = options.port,
-               .srun_ports = host.srun_ports.value_or(kDefaultSrunPorts)};
+               .srun_ports = host.srun_ports.value_or(kDefaultSrunPorts),
+               .srun_binds_one_address = host.srun_binds_one_address};
   for (const std::string& controller : host.controller_hosts) {
     const std::vector<net::IpAddress> addresses = net::Resolve(controller);
     if (addresses.empty()) {

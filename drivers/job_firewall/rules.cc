@@ -210,7 +210,8 @@ Rules ReceivingRules(const Site& site, const Guard& guard) {
   rules.Add("iif lo ", kIpv4Id, LocalId(guard.tag), " accept");
   rules.Add("iif lo ", kIpv6Label, Label(guard.tag), " accept");
 
-  const std::string to_srun = absl::StrCat(SrunPorts(site), " socket wildcard 1 ");
+  const std::string to_srun =
+      absl::StrCat(SrunPorts(site), site.srun_binds_one_address ? " " : " socket wildcard 1 ");
   rules.Add(to_srun, kHasDaemonBit, " accept");
   for (const Family& family : kFamilies) {
     const std::string flow = absl::StrCat(family.name, " saddr . udp sport . udp dport");

@@ -36,6 +36,8 @@ struct Site {
   uint16_t greeting_port = 0;
   // Slurm's daemons may connect to these ports of any job.
   NumberRange srun_ports = kDefaultSrunPorts;
+  // If false, only a socket that is bound to all addresses can be an srun's.
+  bool srun_binds_one_address = false;
   std::vector<net::IpAddress> controllers;
 };
 

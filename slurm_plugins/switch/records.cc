@@ -161,6 +161,7 @@ SwitchHost DescribeHost() {
     host.controller_hosts.push_back(Text(slurm_conf.control_addr[i]));
   }
   if (const uint16_t* ports = slurm_conf.srun_port_range) host.srun_ports = {ports[0], ports[1]};
+  host.srun_binds_one_address = xstrcasestr(slurm_conf.comm_params, "NoInAddrAny") != nullptr;
   host.only_accounting_uses_cgroups = Text(slurm_conf.job_acct_gather_type).ends_with("cgroup") &&
                                       !Text(slurm_conf.proctrack_type).ends_with("cgroup");
 

@@ -341,6 +341,17 @@ TEST_F(JobFirewallTest, WorksWithSrunPortRangeAndAStepManager) {
   EXPECT_EQ(script.Run("srun -N1 --network=open printenv WIREUP_NETWORK"), "open");
 }
 
+TEST_F(JobFirewallTest, WorksWhereSrunListensOnOneAddress) {
+  ASSERT_NO_FATAL_FAILURE(
+      Start({.slurm_conf = {"CommunicationParameters=EnableIPv6,NoInAddrAny"}}));
+  JobShell script(login(), "sbatch -w nid00001 --wrap");
+  script.Run(
+      "env -i SLURM_CONF=$SLURM_CONF PATH=$PATH srun -w nid00002 "
+      "bash -c 'scontrol notify $SLURM_JOB_ID hello; sleep 50' &>notified &");
+  EXPECT_TRUE(WaitUntil([&] { return Output(login(), "grep -c 'srun: hello' notified") == "1"; }));
+  EXPECT_EQ(script.Run("ss -Hltn '( sport >= 61000 )' | grep -cF '*:6'"), "0");
+}
+
 TEST_F(JobFirewallTest, WorksWhereSlurmHasOnlyIpv6) {
   ASSERT_NO_FATAL_FAILURE(Start({.addresses = Addresses::kIpv6}));
   JobShell script(login(), "sbatch -N2 --wrap");
