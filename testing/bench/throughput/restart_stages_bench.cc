@@ -113,7 +113,7 @@ absl::StatusOr<std::vector<Outcome>> RunEvent(const Event& event, bool ours) {
   RETURN_IF_ERROR(login.WriteFile("/mnt/bin/pause", kPause, 0755));
   RETURN_IF_ERROR(login.WriteFile("/mnt/bin/prolog", kProlog, 0755));
   RETURN_IF_ERROR(cluster->StartSlurm());
-  if (ours) RETURN_IF_ERROR(login.Shell("srun printenv WIREUP_VERSION").status());
+  if (ours) RETURN_IF_ERROR(CheckOursServe(*cluster));
 
   Process lock = login.Start(
       {"sh", "-c", "umask 0; cd /mnt/shared; : >arrived; flock lock sh -c 'echo locked; cat'"},

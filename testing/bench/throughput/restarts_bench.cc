@@ -156,10 +156,9 @@ absl::Status Run(int jobs, bool control) {
   Clusters clusters;
   ASSIGN_OR_RETURN(clusters[0], Cluster::Create(StockSite(options)));
   ASSIGN_OR_RETURN(clusters[1], Cluster::Create(control ? StockSite(options) : OurSite(options)));
-  const auto proofs = OnBoth(clusters, [](Cluster& cluster) {
-    return cluster.login().Shell("srun printenv WIREUP_VERSION");
-  });
-  if (!control) RETURN_IF_ERROR(proofs[1].status());
+  // Both run its job, so that twins have the same id.
+  const auto proofs = OnBoth(clusters, CheckOursServe);
+  if (!control) RETURN_IF_ERROR(proofs[1]);
 
   const absl::Time start = absl::Now();
   auto kills = std::async(std::launch::async, KillDaemons, std::cref(clusters), start,

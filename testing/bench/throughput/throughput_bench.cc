@@ -20,7 +20,6 @@
 #include <string>
 #include <vector>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
 #include "common/clock.h"
 #include "common/status.h"
@@ -96,11 +95,7 @@ absl::Status Run(int rounds) {
   std::array<std::unique_ptr<Cluster>, 2> clusters;
   ASSIGN_OR_RETURN(clusters[0], Cluster::Create(StockSite(options)));
   ASSIGN_OR_RETURN(clusters[1], Cluster::Create(OurSite(options)));
-  const Result proof =
-      clusters[1]->login().Shell("srun sh -c 'printenv WIREUP_VERSION && df /tmp'");
-  if (!absl::StrContains(proof.out, "wireup-job")) {
-    return absl::InternalError("our plugins do not serve: " + proof.err);
-  }
+  RETURN_IF_ERROR(CheckOursServe(*clusters[1]));
 
   std::cout << absl::StrFormat("%-28s %7s %7s %6s  %-13s %s\n", "A second, with " + ChosenSwitch(),
                                "stock", "ours", "ratio", "quartiles", "processor ms");

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 
 namespace wireup::cluster {
@@ -42,6 +43,18 @@ Options OurSite(Options options, const std::string& switch_driver) {
                      "] AdapterName=sni0 Windows=128\n");
   }
   return options;
+}
+
+absl::Status CheckOursServe(Cluster& cluster) {
+  const Result job = cluster.login().Shell("srun sh -c 'printenv WIREUP_VERSION && df /tmp'");
+  if (!absl::StrContains(job.out, "wireup-job")) {
+    return absl::InternalError("our mpi or container plugin does not serve: " + job.err);
+  }
+  const std::string start = absl::StrCat("switch/", ChosenSwitch(), ": no settings in wireup.conf");
+  if (ChosenSwitch() != "none" && !absl::StrContains(cluster.Log(cluster.node(0)), start)) {
+    return absl::InternalError("our switch plugin does not serve:\n" + cluster.LogTails());
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace wireup::cluster

@@ -5,6 +5,8 @@
 
 #include <string>
 
+#include "absl/status/status.h"
+#include "testing/cluster/cluster.h"
 #include "testing/cluster/options.h"
 
 namespace wireup::cluster {
@@ -17,6 +19,9 @@ Options StockSite(Options options);
 
 // The same with our mpi/pmi2, job_container/cncu and that switch driver.
 Options OurSite(Options options, const std::string& switch_driver = ChosenSwitch());
+
+// Runs a job on a cluster of OurSite, and fails unless each of our plugins has served it.
+absl::Status CheckOursServe(Cluster& cluster);
 
 }  // namespace wireup::cluster
 
