@@ -24,9 +24,11 @@ wireup_e2e_test(
     ],
     data = [
         ":reach",
+        "//pmi2/client:libpmi.so.0",
         "//slurm_plugins:mpi_pmi2.so",
         "//slurm_plugins:switch_job_firewall.so",
         "//slurm_plugins/wireupctl",
+        "//testing/programs:exchange_pmi1",
         "//testing/programs:mpi_hello",
         "//testing/programs:openmpi_hello",
         "//testing/e2e/pmi:pmi_client.sh",

@@ -258,6 +258,18 @@ TEST_F(JobFirewallTest, MpiLaunchersAndSrunWorkInsideAJob) {
   EXPECT_TRUE(WaitUntil([&] { return Output(login(), "grep -c 'srun: hello' notified") == "1"; }));
 }
 
+// With that library srun connects to the tasks, which an srun outside the job may not do.
+TEST_F(JobFirewallTest, AProgramOfSlurmsLibpmiRunsInTheWaysThatTheManualNames) {
+  ASSERT_NO_FATAL_FAILURE(Start({.plugins = {"slurm_plugins/mpi_pmi2.so"},
+                                 .programs = {"testing/programs/exchange_pmi1"},
+                                 .libraries = {"pmi2/client/libpmi.so.0"}}));
+  for (const std::string launcher :
+       {"LD_LIBRARY_PATH=/mnt/lib srun -Q -N2 --mpi=pmi2", "srun -Q -N2 --network=open"}) {
+    EXPECT_EQ(Output(login(), launcher + " exchange_pmi1 | wc -l"), "2") << launcher;
+  }
+  EXPECT_EQ(JobShell(login(), "sbatch -N2 --wrap").Run("srun exchange_pmi1 | wc -l"), "2");
+}
+
 TEST_F(JobFirewallTest, AnSrunInOneJobStartsAStepInAnother) {
   ASSERT_NO_FATAL_FAILURE(Start());
   JobShell target(login(), "sbatch -w nid00001 --wrap");
