@@ -35,8 +35,6 @@ struct Diagnosis {
   std::vector<Check> checks;
   std::vector<NumberRange> ports;  // The ports that it takes on a node.
   uint32_t max_tasks = 0;          // How many tasks a node can hold at a time; 0 for any number.
-  // Whether it keeps Slurm's daemons from a job's ports outside SrunPortRange.
-  bool needs_srun_ports = false;
 };
 
 // A check's result, followed by what the administrator should do about it. OK stays OK.

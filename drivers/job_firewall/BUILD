@@ -17,6 +17,7 @@ wireup_library(
         "new_guard.cc",
         "options.cc",
         "rules.cc",
+        "syn.cc",
     ],
     hdrs = [
         "cgroup.h",
@@ -25,6 +26,7 @@ wireup_library(
         "new_guard.h",
         "options.h",
         "rules.h",
+        "syn.h",
     ],
     deps = [
         ":state_proto",
@@ -36,6 +38,7 @@ wireup_library(
         "//drivers:switch_driver",
         "//drivers/net:address",
         "//drivers/net:interfaces",
+        "//drivers/net:sockets",
     ],
 )
 
@@ -49,10 +52,16 @@ wireup_library(
         "firewall.h",
         "greeting_socket.cc",
         "greeting_socket.h",
+        "held_syns.cc",
+        "held_syns.h",
         "join.cc",
         "join.h",
         "node.cc",
         "node.h",
+        "slurm_listener.cc",
+        "slurm_listener.h",
+        "syn_socket.cc",
+        "syn_socket.h",
     ],
     hdrs = ["driver.h"],
     deps = [
@@ -63,6 +72,7 @@ wireup_library(
         "//common:periodic_thread",
         "//drivers/net:nftables",
         "//drivers/net:table_watch",
+        "@system//:mnl",
     ],
 )
 
@@ -101,6 +111,12 @@ wireup_test(
         ":describe",
         ":guard",
     ],
+)
+
+wireup_test(
+    name = "syn_test",
+    srcs = ["syn_test.cc"],
+    deps = [":guard"],
 )
 
 wireup_test(

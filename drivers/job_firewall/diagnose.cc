@@ -15,6 +15,7 @@
 #include "drivers/job_firewall/rules.h"
 #include "drivers/net/interfaces.h"
 #include "drivers/net/nftables.h"
+#include "drivers/net/sockets.h"
 
 namespace wireup::job_firewall {
 namespace {
@@ -73,11 +74,12 @@ absl::Status Try(const Options& options, Diagnosis& diagnosis) {
             net::ApplyNftables(TableScript(site, /*keep_counters=*/false) +
                                GuardScript(site, guard) + LevelScript(job->level())),
             "install libnftables 1.0, and use Linux 5.13 or later with the modules nft_socket, "
-            "nft_tproxy, nft_fib_inet and nft_reject_inet")) {
+            "nft_tproxy, nft_fib_inet, nft_log, nfnetlink_log and nft_reject_inet")) {
     diagnosis.checks.push_back(
         {.subject = "a trial job reaches its port, and a stranger is refused",
          .result = TryConnections(*outside, *job)});
   }
+  check("socket listing", net::ListenersOn(kTrialPort).status(), "try: modprobe tcp_diag");
   return job->Remove();
 }
 
@@ -85,7 +87,7 @@ absl::Status Try(const Options& options, Diagnosis& diagnosis) {
 
 absl::StatusOr<Diagnosis> Diagnose(const Settings& settings) {
   ASSIGN_OR_RETURN(const Options options, ReadOptions(settings));
-  Diagnosis diagnosis = {.backend = "linux", .needs_srun_ports = true};
+  Diagnosis diagnosis = {.backend = "linux"};
   const absl::StatusOr<UniqueFd> network = net::NewNamespace();
   const absl::Status status =
       network.ok() ? net::InNamespace(network->get(), [&] { return Try(options, diagnosis); })

@@ -10,6 +10,7 @@
 #include "common/settings.h"
 #include "common/status.h"
 #include "drivers/net/interfaces.h"
+#include "drivers/net/sockets.h"
 
 namespace wireup::job_firewall {
 namespace {
@@ -40,6 +41,7 @@ Site DescribeSite(const SwitchHost& host, const Options& options) {
   Site site = {.greeting_port = options.port,
                .srun_ports = host.srun_ports.value_or(kDefaultSrunPorts),
                .srun_binds_one_address = host.srun_binds_one_address};
+  for (const NumberRange& ports : net::EphemeralPorts()) site.ephemeral_ports = ports;
   for (const std::string& controller : host.controller_hosts) {
     const std::vector<net::IpAddress> addresses = net::Resolve(controller);
     if (addresses.empty()) {

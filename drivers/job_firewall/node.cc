@@ -32,6 +32,7 @@
 #include "drivers/job_firewall/firewall.h"
 #include "drivers/job_firewall/greeting_socket.h"
 #include "drivers/job_firewall/greetings.h"
+#include "drivers/job_firewall/held_syns.h"
 #include "drivers/job_firewall/join.h"
 #include "drivers/job_firewall/new_guard.h"
 #include "drivers/net/interfaces.h"
@@ -116,6 +117,7 @@ absl::Status Node::Run() {
   const UniqueFd only_slurmd(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
   if (lockf(only_slurmd.get(), F_LOCK, 0) != 0) return ErrnoError("cannot lock ", path);
   ASSIGN_OR_RETURN(const UniqueFd listener, ListenForSteps());
+  StartAnsweringHeldSyns(port_);
   {
     const MutexLock lock(mutex_);
     firewall_.Recover();

@@ -14,14 +14,14 @@
 namespace wireup::job_firewall {
 namespace {
 
-// This bit, beside any tag, marks a SYN from one of Slurm's daemons to a port where srun may
-// listen.
+static_assert(kDaemonBit == 0x8000, "the next rules spell it out");
 constexpr char kSetDaemonBit[] = " tcp urgptr set tcp urgptr | 0x8000";
 constexpr char kHasDaemonBit[] = "tcp urgptr >= 0x8000";
 constexpr char kSetTcpTag[] = "tcp urgptr set tcp urgptr | ";
 constexpr char kHasTcpTag[] = "tcp urgptr & 0x7fff == ";
 
 constexpr char kSyn[] = "tcp flags & (syn | ack) == syn";
+constexpr char kHasVerdict[] = "tcp flags & psh == psh";
 constexpr char kPassOtherTcp[] = "tcp flags & (syn | ack) != syn accept";
 constexpr char kIpv4Id[] = "meta l4proto udp ip id ";
 // nftables 1.0 cannot set `ip6 flowlabel`.
@@ -121,6 +121,12 @@ std::string SrunPorts(const Site& site) {
   return absl::StrCat("tcp dport ", FormatRanges({site.srun_ports}));
 }
 
+// Whether a SYN goes to one of `ports`, and to a socket that is bound as Slurm binds its own.
+std::string ToSlurm(const Site& site, NumberRange ports) {
+  return absl::StrCat("tcp dport ", FormatRanges({ports}),
+                      site.srun_binds_one_address ? " " : " socket wildcard 1 ");
+}
+
 // Each address once, with the tag of the node that has it.
 std::map<std::string, uint32_t> PeerTags(const Guard& guard, const Family& family) {
   std::map<std::string, uint32_t> tags;
@@ -210,8 +216,7 @@ Rules ReceivingRules(const Site& site, const Guard& guard) {
   rules.Add("iif lo ", kIpv4Id, LocalId(guard.tag), " accept");
   rules.Add("iif lo ", kIpv6Label, Label(guard.tag), " accept");
 
-  const std::string to_srun =
-      absl::StrCat(SrunPorts(site), site.srun_binds_one_address ? " " : " socket wildcard 1 ");
+  const std::string to_srun = ToSlurm(site, site.srun_ports);
   rules.Add(to_srun, kHasDaemonBit, " accept");
   for (const Family& family : kFamilies) {
     const std::string flow = absl::StrCat(family.name, " saddr . udp sport . udp dport");
@@ -228,6 +233,7 @@ Rules ReceivingRules(const Site& site, const Guard& guard) {
   if (!openings.ports.empty()) {
     rules.Add("th dport { ", FormatRanges(openings.ports), " } accept");
   }
+  rules.Add("jump hold");
   const std::string count = absl::StrCat(" counter name ", CounterName(guard.job_id));
   rules.Add("meta l4proto tcp", count, " reject with tcp reset");
   rules.Add("meta l4proto udp", count, " reject");
@@ -262,10 +268,17 @@ std::string TableScript(const Site& site, bool keep_counters) {
   script.Rule(kIpv4Id, ">= ", LocalId(0), " ip id set ip id & 0x7fff");
   script.Rule(kIpv6Label, ">= ", Label(0), " @nh,16,16 set 0");
 
+  const std::string to_ephemeral = ToSlurm(site, site.ephemeral_ports);
+  script.Chain("hold");
+  script.Rule(to_ephemeral, kHasVerdict, " iif lo ", kHasDaemonBit, " accept");
+  script.Rule(kHasVerdict, " return");
+  script.Rule(to_ephemeral, "log group ", site.greeting_port, " drop");
+
   // After any NAT has chosen the destination.
   script.Chain("output", "output priority 200");
   script.Rule(kPassOtherTcp);
   script.Rule("udp dport ", site.greeting_port, " meta skuid != 0 drop");
+  script.Rule(kHasVerdict, " oif lo meta skuid 0 accept");
   script.Rule("jump untag");
   script.Rule(SrunPorts(site), " meta skuid 0", kSetDaemonBit);
   script.Rule("goto find_senders");

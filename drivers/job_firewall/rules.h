@@ -11,6 +11,10 @@
 //
 // A broadcast or multicast datagram goes to many nodes, so it gets its sender's tag instead.
 //
+// Only slurmd can tell whether a listener on an ephemeral port is one of Slurm's own. So the rules
+// hold a stranger's SYN to such a port: they copy it to netfilter's log, and drop it. slurmd sends
+// it again with the PSH flag, and with kDaemonBit if it is to be admitted.
+//
 // Other TCP packets pass on the first rule. No connection is tracked, so no table of connections
 // can fill. For UDP each job has its own set of the ports that it has sent to, which may answer.
 
@@ -31,9 +35,13 @@ inline constexpr char kTableFamily[] = "inet";
 inline constexpr char kTableName[] = "wireup_job_firewall";
 inline constexpr char kInputChain[] = "input";
 
+// In the urgent pointer beside any tag, this marks a SYN that one of Slurm's daemons vouches for.
+inline constexpr uint16_t kDaemonBit = 0x8000;
+
 // What is the same for all jobs.
 struct Site {
-  uint16_t greeting_port = 0;
+  uint16_t greeting_port = 0;  // Also the log group of held SYNs.
+  NumberRange ephemeral_ports = {32768, 60999};
   // Slurm's daemons may connect to these ports of any job.
   NumberRange srun_ports = kDefaultSrunPorts;
   // If false, only a socket that is bound to all addresses can be an srun's.

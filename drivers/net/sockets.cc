@@ -5,6 +5,7 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <poll.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -13,6 +14,7 @@
 #include <csignal>
 #include <cstring>
 #include <memory>
+#include <optional>
 #include <set>
 #include <string>
 
@@ -58,11 +60,12 @@ absl::StatusOr<std::vector<inet_diag_msg>> Ask(uint16_t type, uint16_t flags,
   return sockets;
 }
 
-absl::Status List(uint8_t protocol, uint16_t port, std::vector<Socket>& sockets) {
+absl::Status List(uint8_t protocol, uint16_t port, std::vector<Socket>& sockets,
+                  uint32_t states = UINT32_MAX) {
   for (const uint8_t family : {AF_INET, AF_INET6}) {
     const inet_diag_req_v2 request = {.sdiag_family = family,
                                       .sdiag_protocol = protocol,
-                                      .idiag_states = UINT32_MAX,
+                                      .idiag_states = states,
                                       .id = {.idiag_sport = htons(port)}};
     ASSIGN_OR_RETURN(const auto found, Ask(SOCK_DIAG_BY_FAMILY, NLM_F_DUMP, request));
     for (const inet_diag_msg& info : found) {
@@ -85,15 +88,21 @@ bool CanBindEverywhere(int type, uint16_t port) {
   return bind(probe.get(), reinterpret_cast<const sockaddr*>(&any), sizeof(any)) == 0;
 }
 
-bool HasOpen(pid_t pid, const std::set<std::string>& link_targets) {
+std::string LinkTarget(const Socket& socket) {
+  return absl::StrCat("socket:[", socket.info.idiag_inode, "]");
+}
+
+// One of the process's descriptors that lead to any of `link_targets`.
+std::optional<int> FindOpen(pid_t pid, const std::set<std::string>& link_targets) {
   const std::string directory = absl::StrCat("/proc/", pid, "/fd/");
-  const std::vector<std::string> names =
-      ListDirectory(directory).value_or(std::vector<std::string>());
-  return std::any_of(names.begin(), names.end(), [&](const std::string& name) {
+  for (const std::string& name : ListDirectory(directory).value_or(std::vector<std::string>())) {
     std::array<char, 32> target = {};
-    return readlink((directory + name).c_str(), target.data(), target.size() - 1) > 0 &&
-           link_targets.contains(target.data());
-  });
+    if (int fd = 0; readlink((directory + name).c_str(), target.data(), target.size() - 1) > 0 &&
+                    link_targets.contains(target.data()) && absl::SimpleAtoi(name, &fd)) {
+      return fd;
+    }
+  }
+  return std::nullopt;
 }
 
 // The ports in one of the kernel's settings. One of them has a tab between the ends of its range.
@@ -121,6 +130,26 @@ absl::StatusOr<std::vector<Socket>> SocketsOn(uint16_t port) {
   return sockets;
 }
 
+absl::StatusOr<std::vector<Socket>> ListenersOn(uint16_t port) {
+  std::vector<Socket> sockets;
+  RETURN_IF_ERROR(List(IPPROTO_TCP, port, sockets, 1 << TCP_LISTEN));
+  return sockets;
+}
+
+std::vector<Descriptor> OwnersDescriptors(const Socket& socket) {
+  std::vector<Descriptor> found;
+  for (const std::string& name : ListDirectory("/proc").value_or(std::vector<std::string>())) {
+    pid_t pid = 0;
+    struct stat process = {};
+    if (!absl::SimpleAtoi(name, &pid) || stat(("/proc/" + name).c_str(), &process) != 0 ||
+        process.st_uid != socket.info.idiag_uid) {
+      continue;
+    }
+    if (const auto fd = FindOpen(pid, {LinkTarget(socket)})) found.push_back({pid, *fd});
+  }
+  return found;
+}
+
 void Abort(const Socket& socket) {
   const inet_diag_req_v2 request = {.sdiag_family = socket.info.idiag_family,
                                     .sdiag_protocol = socket.protocol,
@@ -130,17 +159,15 @@ void Abort(const Socket& socket) {
 
 absl::Status KillHolders(const std::vector<Socket>& sockets) {
   std::set<std::string> targets;
-  for (const Socket& socket : sockets) {
-    targets.insert(absl::StrCat("socket:[", socket.info.idiag_inode, "]"));
-  }
+  for (const Socket& socket : sockets) targets.insert(LinkTarget(socket));
   ASSIGN_OR_RETURN(const std::vector<std::string> names, ListDirectory("/proc"));
   std::vector<UniqueFd> killed;
   for (const std::string& name : names) {
     pid_t pid = 0;
-    if (!absl::SimpleAtoi(name, &pid) || pid == getpid() || !HasOpen(pid, targets)) continue;
+    if (!absl::SimpleAtoi(name, &pid) || pid == getpid() || !FindOpen(pid, targets)) continue;
     // Looking again once there is a handle rules out that the number has been reused.
     UniqueFd process(static_cast<int>(syscall(SYS_pidfd_open, pid, 0)));
-    if (!HasOpen(pid, targets)) continue;
+    if (!FindOpen(pid, targets)) continue;
     if (!process.valid()) {
       kill(pid, SIGKILL);  // Before Linux 5.3.
     } else if (syscall(SYS_pidfd_send_signal, process.get(), SIGKILL, nullptr, 0) == 0) {
@@ -156,8 +183,10 @@ absl::Status KillHolders(const std::vector<Socket>& sockets) {
   return absl::OkStatus();
 }
 
+std::vector<NumberRange> EphemeralPorts() { return PortsIn("ipv4/ip_local_port_range"); }
+
 bool IsEphemeral(uint16_t port) {
-  return Contains(PortsIn("ipv4/ip_local_port_range"), port) &&
+  return Contains(EphemeralPorts(), port) &&
          !Contains(PortsIn("ipv4/ip_local_reserved_ports"), port);
 }
 

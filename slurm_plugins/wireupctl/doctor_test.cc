@@ -207,11 +207,9 @@ TEST_F(DoctorTest, KnowsWhatASwitchDriverNeedsOfSlurm) {
     std::ostringstream out;
     Findings findings(out);
     CheckSwitchNeeds(*SlurmConf::Load(root_.Write("slurm.conf", conf)), {},
-                     {.ports = {{20000, 20063}}, .max_tasks = 1, .needs_srun_ports = true},
-                     findings);
+                     {.ports = {{20000, 20063}}, .max_tasks = 1}, findings);
     return out.str();
   };
-  EXPECT_THAT(check(""), HasSubstr("set SrunPortRange="));
   EXPECT_EQ(check("SrunPortRange=20064-21000\nMpiParams=ports=12000-19999\n"), "");
   EXPECT_THAT(check("MpiParams=x,ports=20000-32767"), HasSubstr("MpiParams has ports 20000-32767"));
   EXPECT_THAT(check("SrunPortRange=10000-20000"), HasSubstr("overlap the driver's 20000-20063"));

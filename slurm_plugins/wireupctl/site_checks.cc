@@ -82,11 +82,6 @@ void CheckSwitchNeeds(const SlurmConf& conf, const Settings& settings, const Dia
                      absl::StrCat("move ", key, " or the driver's first port"));
     }
   }
-  if (diagnosis.needs_srun_ports && conf.Value("SrunPortRange").empty()) {
-    findings.Note(
-        "inside a job, salloc hangs if it must wait, and sattach cannot follow another job; "
-        "to cure both, set SrunPortRange=61000-63999");
-  }
   const auto needed = 2 * static_cast<uint64_t>(sysconf(_SC_NPROCESSORS_ONLN));
   if ((conf.Lists("PreemptMode", "gang") || conf.Lists("PreemptMode", "suspend")) &&
       diagnosis.max_tasks != 0 && diagnosis.max_tasks < needed) {

@@ -82,6 +82,16 @@ check_restarts() {
   expect RUNNING squeue --noheader --jobs="$JOB" --format=%T
 }
 
+# slurmctld calls the waiting salloc on a port that the kernel chose, as it might the job's server.
+check_salloc() {
+  start_server
+  expect '^granted$' in_job timeout 120 env -i "SLURM_CONF=$SLURM_CONF" \
+    salloc --quiet --begin=now+5 -w node1 /bin/echo granted
+  in_job timeout 150 socat TCP-LISTEN:40000,fork,backlog=4096 TCP:node1:22 &>/dev/null &
+  wait_until ssh -n node2 'ss -Hltn sport = 40000 | grep .'
+  expect 'refused' socat -u TCP:node2:40000,connect-timeout=20 -
+}
+
 check_login() {
   start_server
   expect "^$PORT\$" as user1 ssh -n node2 cat /tmp/port
@@ -150,6 +160,7 @@ for driver in "${DRIVERS[@]}"; do
   if [[ $driver == "${DRIVERS[0]}" ]]; then
     run memory "$driver"
     run spawn "$driver"
+    run salloc "$driver"
   fi
   run reboot "$driver"
 done

@@ -1,7 +1,8 @@
 // Each input is tried as a guard's record, as a greeting, and as a value of --network. Whatever is
-// accepted must give rules that hold none of its text.
+// accepted must give rules that hold none of its text. It is also tried as a held SYN.
 
 #include <cstdlib>
+#include <optional>
 #include <set>
 #include <string>
 
@@ -13,6 +14,7 @@
 #include "drivers/job_firewall/guard.h"
 #include "drivers/job_firewall/options.h"
 #include "drivers/job_firewall/rules.h"
+#include "drivers/job_firewall/syn.h"
 
 namespace wireup::job_firewall {
 namespace {
@@ -48,6 +50,12 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
 
   if (const absl::StatusOr<Openings> openings = ParseNetwork(bytes, {}); openings.ok()) {
     CheckGuard({.tag = 1, .openings = *openings});
+  }
+
+  if (const std::optional<Syn> syn = Syn::Parse(bytes)) {
+    // A verdict that could be held again would go round for ever.
+    const std::string verdict = syn->WithVerdict(syn->destination_port() % 2 == 0);
+    if (verdict.size() != size || Syn::Parse(verdict)) std::abort();
   }
   return 0;
 }

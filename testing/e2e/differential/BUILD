@@ -22,6 +22,7 @@ wireup_e2e_test(
     data = [
         "observe.sh",
         "uses.txt",
+        "//testing/programs:exchange_pmi1",
         "//testing/programs:mpi_hello",
         "//testing/programs:old_libstdcxx",
     ],

@@ -70,7 +70,8 @@ absl::StatusOr<std::unique_ptr<Cluster>> StartCluster(bool ours) {
   const Options options = {
       .nodes = 4,
       .cpus_per_node = 48,
-      .programs = {"testing/e2e/differential/observe.sh", "testing/programs/mpi_hello"},
+      .programs = {"testing/e2e/differential/observe.sh", "testing/programs/exchange_pmi1",
+                   "testing/programs/mpi_hello"},
       .libraries = {"testing/programs/old_libstdcxx.so"},
       .slurm_conf = {"KillWait=10", "SchedulerType=sched/backfill",
                      "SchedulerParameters=bf_interval=1,sched_interval=1,batch_sched_delay=0,sched_"

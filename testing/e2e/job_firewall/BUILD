@@ -21,10 +21,10 @@ wireup_e2e_test(
         "fixture.h",
         "job_firewall_test.cc",
         "multicast_test.cc",
+        "slurm_listeners_test.cc",
     ],
     data = [
         ":reach",
-        "//pmi2/client:libpmi.so.0",
         "//slurm_plugins:mpi_pmi2.so",
         "//slurm_plugins:switch_job_firewall.so",
         "//slurm_plugins/wireupctl",

@@ -258,18 +258,6 @@ TEST_F(JobFirewallTest, MpiLaunchersAndSrunWorkInsideAJob) {
   EXPECT_TRUE(WaitUntil([&] { return Output(login(), "grep -c 'srun: hello' notified") == "1"; }));
 }
 
-// With that library srun connects to the tasks, which an srun outside the job may not do.
-TEST_F(JobFirewallTest, AProgramOfSlurmsLibpmiRunsInTheWaysThatTheManualNames) {
-  ASSERT_NO_FATAL_FAILURE(Start({.plugins = {"slurm_plugins/mpi_pmi2.so"},
-                                 .programs = {"testing/programs/exchange_pmi1"},
-                                 .libraries = {"pmi2/client/libpmi.so.0"}}));
-  for (const std::string launcher :
-       {"LD_LIBRARY_PATH=/mnt/lib srun -Q -N2 --mpi=pmi2", "srun -Q -N2 --network=open"}) {
-    EXPECT_EQ(Output(login(), launcher + " exchange_pmi1 | wc -l"), "2") << launcher;
-  }
-  EXPECT_EQ(JobShell(login(), "sbatch -N2 --wrap").Run("srun exchange_pmi1 | wc -l"), "2");
-}
-
 TEST_F(JobFirewallTest, AnSrunInOneJobStartsAStepInAnother) {
   ASSERT_NO_FATAL_FAILURE(Start());
   JobShell target(login(), "sbatch -w nid00001 --wrap");
@@ -288,23 +276,6 @@ TEST_F(JobFirewallTest, AnSrunInOneJobStartsAStepInAnother) {
     EXPECT_THAT(variables, HasSubstr("SLURM_JOB_ID=" + id + "\n"));
     EXPECT_THAT(variables, Not(HasSubstr("WIREUP_LAUNCHER")));
   }
-}
-
-TEST_F(JobFirewallTest, WithSrunPortRangeSallocAndSattachWorkInsideAJob) {
-  ASSERT_NO_FATAL_FAILURE(Start({.slurm_conf = {"SrunPortRange=61000-63999"}}));
-  JobShell target(login(), "sbatch -w nid00001 --wrap");
-  const std::string id = target.Run("echo $SLURM_JOB_ID");
-  target.Run("srun sh -c 'echo early; touch ready; sleep 99' >/dev/null &");
-  ASSERT_TRUE(WaitUntil([&] { return login().Shell("test -e ready").ok(); }));
-  JobShell script(login(), "sbatch -w nid00002 --wrap");
-  script.Run("sattach " + id + ".0 &>attached &");
-  EXPECT_TRUE(WaitUntil([&] { return Output(login(), "cat attached") == "early"; }));
-
-  script.Run("env -i SLURM_CONF=$SLURM_CONF PATH=$PATH salloc -Q -H -J held srun echo ran >held &");
-  const std::string held = "squeue -h -n held -o %i";
-  ASSERT_TRUE(WaitUntil([&] { return !Output(login(), held).empty(); }));
-  AsRoot(login(), "scontrol release $(" + held + ")");
-  EXPECT_TRUE(WaitUntil([&] { return Output(login(), "cat held") == "ran"; }));
 }
 
 TEST_F(JobFirewallTest, ADaskSchedulerInTheScriptServesWorkersThatSrunStarts) {

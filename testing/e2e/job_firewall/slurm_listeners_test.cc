@@ -1,0 +1,150 @@
+// Slurm's own code in a job is called on ports that the kernel chooses. It is reached there, and
+// the job's other listeners are not.
+
+#include <csignal>
+#include <string>
+#include <utility>
+
+#include "testing/e2e/job_firewall/fixture.h"
+
+namespace wireup::cluster {
+namespace {
+
+using ::testing::ContainsRegex;
+
+// Listens on PORT from a background process, which has loaded LIBRARY, and echoes one byte.
+constexpr char kServer[] = R"(import ctypes, os, select, socket, sys
+port, backlog, blocking, library = sys.argv[1:]
+ctypes.CDLL(library)
+listener = socket.create_server(("", int(port)), family=socket.AF_INET6, dualstack_ipv6=True,
+                                backlog=int(backlog))
+listener.setblocking(blocking == "blocking")
+while os.fork() == 0:
+    select.select([listener], [], [])
+    caller, _ = listener.accept()
+    caller.send(caller.recv(1))
+    caller.close()
+)";
+
+class SlurmListenersTest : public JobFirewallTest {
+ protected:
+  // With that library, srun connects to the tasks.
+  void ExpectLibpmiToWork(Options options) {
+    options.cpus_per_node = 40;
+    options.programs = {"testing/programs/exchange_pmi1"};
+    ASSERT_NO_FATAL_FAILURE(Start(std::move(options)));
+    EXPECT_EQ(Output(login(), "srun -Q -N2 printenv WIREUP_NETWORK"), "isolated\nisolated");
+    // Beyond 32 tasks on a node, srun calls several of them.
+    EXPECT_EQ(Output(login(), "srun -Q -N2 -n42 exchange_pmi1 | wc -l"), "42");
+    JobShell script(login(), "sbatch -N2 --wrap");
+    EXPECT_EQ(script.Run("srun exchange_pmi1 | wc -l"), "2");
+    EXPECT_EQ(Output(login(), "srun -N2 --jobid=" + script.Run("echo $SLURM_JOB_ID") +
+                                  " exchange_pmi1 | wc -l"),
+              "2");
+  }
+
+  void ExpectSallocAndSattachToWork(Options options) {
+    ASSERT_NO_FATAL_FAILURE(Start(std::move(options)));
+    JobShell target(login(), "sbatch -w nid00001 --wrap");
+    const std::string id = target.Run("echo $SLURM_JOB_ID");
+    target.Run(
+        "srun sh -c 'echo early; touch ready; until test -e go; do sleep 0.1; done' "
+        ">/dev/null &");
+    ASSERT_TRUE(WaitUntil([&] { return login().Shell("test -e ready").ok(); }));
+    JobShell script(login(), "sbatch -w nid00002 --wrap");
+    script.Run("{ sattach " + id + ".0; echo ended; } &>attached &");
+    EXPECT_TRUE(WaitUntil([&] { return Output(login(), "cat attached") == "early"; }));
+    EXPECT_TRUE(
+        WaitUntil([&] { return Output(login(), "touch go; tail -1 attached") == "ended"; }));
+
+    script.Run(
+        "env -i SLURM_CONF=$SLURM_CONF PATH=$PATH salloc -Q -H -J held srun echo ran >held &");
+    const std::string held = "squeue -h -n held -o %i";
+    ASSERT_TRUE(WaitUntil([&] { return !Output(login(), held).empty(); }));
+    AsRoot(login(), "scontrol release $(" + held + ")");
+    EXPECT_TRUE(WaitUntil([&] { return Output(login(), "cat held") == "ran"; }));
+  }
+
+  void Serve(JobShell& job, const std::string& arguments) {
+    ASSERT_OK(login().WriteFile("/mnt/shared/server.py", kServer, 0644));
+    ASSERT_EQ(job.Run("/usr/bin/python3 /mnt/shared/server.py " + arguments), "");
+  }
+
+  static std::string Connect(const std::string& address, int port) {
+    return absl::StrCat("reach from ", address, " ", port, " 0");
+  }
+};
+
+TEST_F(SlurmListenersTest, AProgramOfSlurmsLibpmiRunsWhereverItsSrunIs) { ExpectLibpmiToWork({}); }
+
+TEST_F(SlurmListenersTest, ItRunsWhereSlurmHasOnlyIpv6) {
+  ExpectLibpmiToWork({.addresses = Addresses::kIpv6});
+}
+
+TEST_F(SlurmListenersTest, ItRunsWhereSlurmListensOnOneAddress) {
+  ExpectLibpmiToWork({.slurm_conf = {"CommunicationParameters=EnableIPv6,NoInAddrAny"}});
+}
+
+TEST_F(SlurmListenersTest, SallocAndSattachWorkInsideAJob) { ExpectSallocAndSattachToWork({}); }
+
+TEST_F(SlurmListenersTest, TheyWorkWithSrunPortRange) {
+  ExpectSallocAndSattachToWork({.slurm_conf = {"SrunPortRange=61000-63999"}});
+}
+
+TEST_F(SlurmListenersTest, AListenerThatDiffersFromLibpmisInOneWayStaysGuarded) {
+  ASSERT_NO_FATAL_FAILURE(Start());
+  JobShell script(login(), "sbatch -w nid00001 --wrap");
+  JobShell other(login(), "sbatch -w nid00001 --wrap");
+  Serve(script, "40000 4096 blocking libpmi.so.0");
+  Serve(script, "40001 4096 blocking libc.so.6");
+  Serve(script, "40002 4096 polling libpmi.so.0");
+  Serve(script, "40003 64 blocking libpmi.so.0");
+  Serve(script, "5000 4096 blocking libpmi.so.0");
+  for (const std::string address : {"10.1.0.1", "fd00:2::1"}) {
+    EXPECT_EQ(Output(login(), Connect(address, 40000)), "reached");
+    for (const int port : {40001, 40002, 40003, 5000}) {
+      SCOPED_TRACE(Connect(address, port));
+      EXPECT_EQ(script.Run(Connect(address, port)), "reached");
+      EXPECT_EQ(other.Run(Connect(address, port)), "refused");
+      EXPECT_EQ(Output(login(), Connect(address, port)), "refused");
+      EXPECT_EQ(Output(node(0), Connect(address, port), kRoot), "refused");
+    }
+  }
+  EXPECT_THAT(AsRoot(node(0), "wireupctl jobs"), ContainsRegex(" 61001 +none +none +24\n"));
+  // Each answer came to the first SYN.
+  EXPECT_THAT(AsRoot(login(), "nstat -saz TcpExtTCPSynRetrans"), ContainsRegex("Retrans +0 "));
+}
+
+TEST_F(SlurmListenersTest, OnlyRootOnTheNodeCanGiveAVerdict) {
+  ASSERT_NO_FATAL_FAILURE(Start());
+  JobShell script(login(), "sbatch -w nid00001 --wrap");
+  Serve(script, "40000 4096 blocking libc.so.6");
+  for (const Host* host : {&login(), &node(0), &node(1)}) {
+    AsRoot(*host, R"(nft 'table inet sender { chain out { type filter hook output priority 0;
+      tcp dport 40000 tcp flags == syn @th,108,1 set 1 tcp urgptr set 0x8000; }; }')");
+    EXPECT_EQ(Output(*host, Connect("10.1.0.1", 40000)), "refused") << host->name();
+    EXPECT_EQ(Output(*host, Connect("10.1.0.1", 40000), kRoot),
+              host == &node(0) ? "reached" : "refused");
+  }
+}
+
+TEST_F(SlurmListenersTest, ACallerWaitsWhileSlurmdIsDown) {
+  ASSERT_NO_FATAL_FAILURE(Start({.nodes = 1}));
+  JobShell script(login(), "sbatch --wrap");
+  Serve(script, "40000 4096 blocking libpmi.so.0");
+  Serve(script, "40001 4096 blocking libc.so.6");
+  cluster_->StopDaemon(node(0), SIGKILL);
+  EXPECT_EQ(script.Run(Connect("10.1.0.1", 40001)), "reached");
+  Process admitted = login().Start({"bash", "-c", Connect("10.1.0.1", 40000)});
+  Process refused = login().Start({"bash", "-c", Connect("10.1.0.1", 40001)});
+  ASSERT_TRUE(WaitUntil([&] {
+    return Output(login(), "ss -Htn state syn-sent '( dport = 40000 or dport = 40001 )' | wc -l") ==
+           "2";
+  }));
+  ASSERT_OK(cluster_->StartDaemon(node(0)));
+  EXPECT_EQ(admitted.Wait().out, "reached\n");
+  EXPECT_EQ(refused.Wait().out, "refused\n");
+}
+
+}  // namespace
+}  // namespace wireup::cluster
