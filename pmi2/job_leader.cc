@@ -42,6 +42,7 @@ absl::StatusOr<proto::Job> Adopt(proto::Job adopted, const proto::Job& launched)
   adopted.set_node_count(launched.node_count());
   adopted.set_pmi1_mapping(launched.pmi1_mapping());
   adopted.set_pmi2_mapping(launched.pmi2_mapping());
+  adopted.set_mapping_is_whole(launched.mapping_is_whole());
   return adopted;
 }
 

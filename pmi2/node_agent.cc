@@ -72,7 +72,7 @@ class ThreadedAgent final : public NodeAgent, private AgentHost, private Links::
     const proto::Job& job = agent_.job();
     const int rank = options_.tasks[task].rank;
     const int fd = channels_.task_end(task);
-    TaskSetup setup;
+    TaskSetup setup = {.mapping_is_whole = job.mapping_is_whole()};
     setup.removed_variables = InheritedPmixVariables();
     setup.removed_variables.insert(setup.removed_variables.end(),
                                    {"PMI_PORT", "PMI_SPAWNED", kSpawnerLinkVariable});

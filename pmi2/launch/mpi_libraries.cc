@@ -13,6 +13,9 @@ namespace {
 // Yes, no, or the absolute path of a PMI-1 library.
 constexpr char kOpenMpiVariable[] = "WIREUP_OPENMPI";
 
+constexpr char kIntelLayoutVariable[] = "I_MPI_NODEMAP_ALGORITHM";
+constexpr char kIntelAsksPmi[] = "pmi_process_mapping";
+
 const std::string* Find(const TaskSetup& setup, absl::string_view wanted) {
   for (const auto& [name, value] : setup.environment) {
     if (name == wanted) return &value;
@@ -52,6 +55,13 @@ absl::Status SteerMpiLibraries(const VariableLookup& variable, const std::string
   if (!library.empty()) {
     setup.environment.emplace_back("FLUX_JOB_ID", absl::StrCat(JobNumber(setup)));
     setup.environment.emplace_back("FLUX_PMI_LIBRARY_PATH", library);
+  }
+  // Intel MPI would guess the layout from Slurm's variables, which is right only for an even one.
+  // It misreads a shortened mapping, so an outer step's choice of the mapping must not stay then.
+  if (setup.mapping_is_whole) {
+    suggest(kIntelLayoutVariable, kIntelAsksPmi);
+  } else if (absl::NullSafeStringView(variable(kIntelLayoutVariable)) == kIntelAsksPmi) {
+    setup.removed_variables.emplace_back(kIntelLayoutVariable);
   }
   if (Find(setup, "PMIX_NAMESPACE") == nullptr) return absl::OkStatus();
   // MPICH 5 aborts if it finds both PMI and PMIx and has no preference.

@@ -39,16 +39,25 @@ size_t Period(const std::vector<int>& nodes) {
   return nodes.size() - border.back();
 }
 
-}  // namespace
-
-std::optional<std::string> ProcessMapping(std::vector<int> node_of_rank, size_t max_bytes) {
-  // MPICH repeats from the first tuple that names node 0, so rank 0 must be there.
+// MPICH repeats from the first tuple that names node 0, so rank 0 must be there.
+void Renumber(std::vector<int>& node_of_rank) {
   absl::flat_hash_map<int, int> numbers;
   for (int& node : node_of_rank) {
     node = numbers.try_emplace(node, static_cast<int>(numbers.size())).first->second;
   }
+}
+
+}  // namespace
+
+std::optional<std::string> ProcessMapping(std::vector<int> node_of_rank, size_t max_bytes) {
+  Renumber(node_of_rank);
   if (auto whole = Describe(node_of_rank, max_bytes)) return whole;
   return Describe(std::span(node_of_rank).first(Period(node_of_rank)), max_bytes);
+}
+
+bool WholeMappingFits(std::vector<int> node_of_rank, size_t max_bytes) {
+  Renumber(node_of_rank);
+  return Describe(node_of_rank, max_bytes).has_value();
 }
 
 }  // namespace wireup::pmi

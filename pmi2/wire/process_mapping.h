@@ -18,6 +18,9 @@ inline constexpr size_t kMaxPmi2MappingBytes = 1023;
 // repeat; if that is too, there is none.
 std::optional<std::string> ProcessMapping(std::vector<int> node_of_rank, size_t max_bytes);
 
+// Whether that value names every rank. Intel MPI does not repeat a period.
+bool WholeMappingFits(std::vector<int> node_of_rank, size_t max_bytes);
+
 }  // namespace wireup::pmi
 
 #endif  // WIREUP_PMI2_WIRE_PROCESS_MAPPING_H_

@@ -114,6 +114,8 @@ TEST(ProcessMappingTest, IsShortenedOrWithheldButNeverCut) {
   std::vector<int> cyclic(256);
   for (size_t rank = 0; rank < cyclic.size(); ++rank) cyclic[rank] = static_cast<int>(rank % 2);
   EXPECT_EQ(ProcessMapping(cyclic, kMaxPmi2MappingBytes), "(vector,(0,2,1))");
+  EXPECT_FALSE(WholeMappingFits(cyclic, kMaxPmi2MappingBytes));
+  EXPECT_TRUE(WholeMappingFits({7, 5, 3}, 16));
   EXPECT_EQ(ProcessMapping({0, 0, 1}, 24), "(vector,(0,1,2),(1,1,1))");
   EXPECT_EQ(ProcessMapping({0, 0, 1}, 23), std::nullopt);
 }

@@ -199,9 +199,12 @@ void PrintLibrary() {
   const std::string_view line = text;
   int counted = 1;
   MPI_Allreduce(MPI_IN_PLACE, &counted, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
-  std::printf("%s %c rank=%d counted=%d node=%s\n", line.starts_with("Open") ? "Open MPI" : "MPICH",
-              text[line.find_first_of("0123456789")], RankIn(MPI_COMM_WORLD), counted,
-              NodeName().c_str());
+  const char* name = "MPICH";
+  if (line.starts_with("Open")) name = "Open MPI";
+  if (line.starts_with("MVAPICH")) name = "MVAPICH";
+  if (line.starts_with("Intel")) name = "Intel MPI";
+  std::printf("%s %c rank=%d counted=%d node=%s\n", name, text[line.find_first_of("0123456789")],
+              RankIn(MPI_COMM_WORLD), counted, NodeName().c_str());
 }
 
 int Run(Words words) {

@@ -133,6 +133,7 @@ absl::StatusOr<proto::Job> DescribeJob(const JobSpec& spec, const Roster& roster
   job.set_universe_size(std::max(slots, roster.size()));
   job.set_pmi1_mapping(ProcessMapping(roster.node_of_rank(), kMaxPmi1MappingBytes).value_or(""));
   job.set_pmi2_mapping(ProcessMapping(roster.node_of_rank(), kMaxPmi2MappingBytes).value_or(""));
+  job.set_mapping_is_whole(WholeMappingFits(roster.node_of_rank(), kMaxPmi1MappingBytes));
   const JobPolicy& policy = spec.policy;
   job.set_tree_width(std::clamp<int>(policy.tree_width, kMinTreeWidth, kMaxTreeWidth));
   job.set_fence_warning_seconds(std::max(policy.fence_warning_seconds, 0));

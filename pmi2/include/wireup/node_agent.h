@@ -94,6 +94,9 @@ struct TaskSetup {
 
   // If not empty, the task cannot run and must exit.
   std::string error;
+
+  // Whether PMI_process_mapping names every rank. That of a large cyclic layout does not.
+  bool mapping_is_whole = false;
 };
 
 // Serves PMI-1, PMI-2 and PMIx to the tasks of one job on one node, on a thread of its own that

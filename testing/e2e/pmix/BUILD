@@ -10,6 +10,7 @@ wireup_e2e_test(
     ],
     data = [
         "//pmi2/client:libpmi.so.0",
+        "//pmi2/client:libpmi2.so.0",
         "//pmi2/run:pmi2run",
         "//slurm_plugins:mpi_pmi2.so",
         "//slurm_plugins/wireupctl",

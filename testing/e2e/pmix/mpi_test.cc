@@ -37,6 +37,8 @@ const Mpi kOpenMpi = {"SystemOpenMpi", "openmpi_scenario", "Open MPI ", ""};
 const Mpi kOpenMpi5 = {"OpenMpi5", "openmpi_scenario", "Open MPI 5", "/var/cache/wireup/openmpi5"};
 const Mpi kMpich = {"SystemMpich", "mpi_scenario", "MPICH ", ""};
 const Mpi kMpich5 = {"Mpich5", "mpi_scenario", "MPICH 5", "/var/cache/wireup/mpich5"};
+const Mpi kMvapich = {"Mvapich", "mpi_scenario", "MVAPICH 4", "/var/cache/wireup/mvapich4"};
+const Mpi kIntelMpi = {"IntelMpi", "mpi_scenario", "Intel MPI 2", "/var/cache/wireup/intelmpi"};
 
 bool SystemHasOpenMpi5() {
   static const bool has = absl::StrContains(RunOnLogin({"ompi_info", "--version"}).out, " v5.");
@@ -61,7 +63,13 @@ class MpiTest : public testing::TestWithParam<std::tuple<Mpi, Launcher>> {
   // In place of the run path that linking against that prefix would have given.
   static Words OnLibrary(const Words& command) {
     if (mpi().prefix.empty()) return command;
-    return Words{"env", "LD_LIBRARY_PATH=" + mpi().prefix + "/lib"} + command;
+    return Words{"env"} + LibraryVariables() + command;
+  }
+  static Words LibraryVariables() {
+    const std::string folder = mpi().prefix + "/lib";
+    if (mpi().prefix != kIntelMpi.prefix) return {"LD_LIBRARY_PATH=" + folder};
+    return {"LD_LIBRARY_PATH=" + folder, "FI_PROVIDER_PATH=" + folder,
+            "I_MPI_ROOT=" + mpi().prefix};
   }
   static Result Scenario(const Words& words) {
     return RunOnLogin(LaunchCommand(launcher(), kRanks) + OnLibrary(Words{mpi().program} + words));
@@ -73,6 +81,8 @@ class MpiTest : public testing::TestWithParam<std::tuple<Mpi, Launcher>> {
 
 class OpenMpiTest : public MpiTest {};
 class NewMpiTest : public MpiTest {};
+class MpichFamilyTest : public MpiTest {};
+class IntelMpiTest : public MpiTest {};
 
 std::string Label(const testing::TestParamInfo<MpiTest::ParamType>& info) {
   return std::get<Mpi>(info.param).label + testing::PrintToString(std::get<Launcher>(info.param));
@@ -80,7 +90,8 @@ std::string Label(const testing::TestParamInfo<MpiTest::ParamType>& info) {
 
 const auto kLaunchers = testing::Values(Launcher::kSrun, Launcher::kPmi2run);
 INSTANTIATE_TEST_SUITE_P(With, MpiTest,
-                         testing::Combine(testing::Values(kOpenMpi, kOpenMpi5, kMpich, kMpich5),
+                         testing::Combine(testing::Values(kOpenMpi, kOpenMpi5, kMpich, kMpich5,
+                                                          kMvapich, kIntelMpi),
                                           kLaunchers),
                          Label);
 INSTANTIATE_TEST_SUITE_P(With, OpenMpiTest,
@@ -90,6 +101,14 @@ INSTANTIATE_TEST_SUITE_P(With, OpenMpiTest,
 
 INSTANTIATE_TEST_SUITE_P(With, NewMpiTest,
                          testing::Combine(testing::Values(kOpenMpi5, kMpich5),
+                                          testing::Values(Launcher::kSrun)),
+                         Label);
+INSTANTIATE_TEST_SUITE_P(With, MpichFamilyTest,
+                         testing::Combine(testing::Values(kMvapich, kIntelMpi),
+                                          testing::Values(Launcher::kSrun)),
+                         Label);
+INSTANTIATE_TEST_SUITE_P(With, IntelMpiTest,
+                         testing::Combine(testing::Values(kIntelMpi),
                                           testing::Values(Launcher::kSrun)),
                          Label);
 
@@ -133,6 +152,52 @@ TEST_P(NewMpiTest, Pmi2runSpansAnAllocationAndNamesADeadRank) {
   EXPECT_EQ(result.exit_code, 3) << result;
   EXPECT_THAT(Messages(result),
               ElementsAre(StartsWith("rank 5 on nid00003 exited with status 3 before finalize")));
+}
+
+TEST_P(MpichFamilyTest, RunsThreeRanksOnOneNodeAndOneOnAnother) {
+  const Words lines = Output(RunOnLogin(Words{"srun", "--mpi=pmi2", "-wnid00001,nid00002", "-n4"} +
+                                        OnLibrary({mpi().program, "library"})));
+  ASSERT_THAT(lines, SizeIs(4));
+  EXPECT_THAT(lines[2], testing::EndsWith("rank=2 counted=4 node=nid00001"));
+  EXPECT_THAT(lines[3], testing::EndsWith("rank=3 counted=4 node=nid00002"));
+}
+
+TEST_P(MpichFamilyTest, RunsUnderPmi2runOnALayoutThatIsNotSlurms) {
+  EXPECT_THAT(
+      Output(RunOnLogin(Words{"salloc", "--quiet", "-N2", "pmi2run", "-ppn", "2", "-n", "4"} +
+                        OnLibrary({mpi().program, "library"}))),
+      AllOf(SizeIs(4), Each(HasSubstr("counted=4"))));
+}
+
+TEST_P(MpichFamilyTest, PublishesAndSpawns) {
+  EXPECT_EQ(Output(Scenario({"publish"})), Lines("publish rank=$0 ok"));
+  EXPECT_THAT(
+      Output(RunOnLogin(LaunchCommand(launcher(), kRanks) + Words{mpi().program, "spawn", "1"},
+                        LibraryVariables() + Words{"I_MPI_SPAWN=on"})),
+      ElementsAre(StartsWith("child rank=0 size=1"), "parent rank=0 children=1",
+                  "parent rank=1 children=1", "parent rank=2 children=1"));
+}
+
+TEST_P(IntelMpiTest, RunsThroughEachPmiLibrary) {
+  for (const std::string library : {"libpmi2.so.0", "libpmi.so.0", "/mnt/lib/libpmi2.so.0"}) {
+    EXPECT_THAT(
+        Output(RunOnLogin(LaunchCommand(launcher(), kRanks) + OnLibrary({mpi().program, "library"}),
+                          {"I_MPI_PMI_LIBRARY=" + library})),
+        AllOf(SizeIs(kRanks), Each(HasSubstr("counted=3"))))
+        << library;
+  }
+}
+
+TEST(IntelMpiVariableTest, AsksForTheMappingOnlyWhereThatIsWhole) {
+  const auto choice = [](const std::string& ranks, const Words& environment) {
+    return Output(RunOnLogin(
+        {"salloc", "--quiet", "-N2", "srun", "--mpi=pmi2", "--overcommit", "-mcyclic", "-n", ranks,
+         "sh", "-c", "[ $PMI_RANK != 0 ] || echo ${I_MPI_NODEMAP_ALGORITHM-none}"},
+        environment));
+  };
+  EXPECT_THAT(choice("4", {}), ElementsAre("pmi_process_mapping"));
+  EXPECT_THAT(choice("4", {"I_MPI_NODEMAP_ALGORITHM=slurm"}), ElementsAre("slurm"));
+  EXPECT_THAT(choice("216", {"I_MPI_NODEMAP_ALGORITHM=pmi_process_mapping"}), ElementsAre("none"));
 }
 
 TEST_P(OpenMpiTest, Publishes) {

@@ -1,10 +1,10 @@
 # shellcheck shell=bash
-# Fetches Open MPI 5 and MPICH 5, which Debian 12 lacks, from conda-forge for the tests.
+# Fetches the MPI libraries that Debian 12 lacks from conda-forge, for the tests.
 
 # Their paths are built into them, and the test cluster's users cannot read a home folder.
 NEWER_MPIS=/var/cache/wireup
 
-# fetch_mpi FOLDER PACKAGE
+# fetch_mpi FOLDER PACKAGE [LIBRARY]. LIBRARY has the binary interface of MPICH.
 fetch_mpi() {
   local prefix=$NEWER_MPIS/$1
   [[ ! -e $prefix/complete ]] || return 0
@@ -22,11 +22,13 @@ fetch_mpi() {
     return 0
   fi
   # Debian gives MPICH's library another name.
-  [[ $1 != mpich* ]] || as_root ln --symbolic --force libmpi.so.12 "$prefix/lib/libmpich.so.12"
+  [[ -z ${3-} ]] || as_root ln --symbolic --force "$3" "$prefix/lib/libmpich.so.12"
   as_root touch "$prefix/complete"
 }
 
 fetch_newer_mpis() {
   fetch_mpi openmpi5 openmpi=5
-  fetch_mpi mpich5 mpich=5
+  fetch_mpi mpich5 mpich=5 libmpi.so.12
+  fetch_mpi mvapich4 mvapich=4 libmpi.so.0
+  fetch_mpi intelmpi impi_rt=2021 libmpi.so.12
 }
