@@ -552,6 +552,7 @@ TEST_F(LinuxTest, WireupctlDiagnosesTheNodeAndShowsItsState) {
   EXPECT_OK(doctor.status());
   EXPECT_THAT(doctor.out, HasSubstr("VXLAN"));
   Process step = Hold("-N2");
+  ASSERT_TRUE(step.WaitForOutput("holding\nholding")) << step.err();
   const Result shown =
       node(0).Shell(absl::StrCat("wireupctl show /run/wireup-aries/*[0-9]; wireupctl show ",
                                  kStateDir, "/wireup_aries_ids"),
