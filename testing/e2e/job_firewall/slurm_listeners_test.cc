@@ -30,17 +30,20 @@ class SlurmListenersTest : public JobFirewallTest {
  protected:
   // With that library, srun connects to the tasks.
   void ExpectLibpmiToWork(Options options) {
+    // Each Slurm works only with its own.
+    const std::string program =
+        "env LD_LIBRARY_PATH=" + options.slurm_prefix + "/lib exchange_pmi1 | wc -l";
     options.cpus_per_node = 40;
     options.programs = {"testing/programs/exchange_pmi1"};
     ASSERT_NO_FATAL_FAILURE(Start(std::move(options)));
     EXPECT_EQ(Output(login(), "srun -Q -N2 printenv WIREUP_NETWORK"), "isolated\nisolated");
     // Beyond 32 tasks on a node, srun calls several of them.
-    EXPECT_EQ(Output(login(), "srun -Q -N2 -n42 exchange_pmi1 | wc -l"), "42");
+    EXPECT_EQ(Output(login(), "srun -Q -N2 -n42 " + program), "42");
     JobShell script(login(), "sbatch -N2 --wrap");
-    EXPECT_EQ(script.Run("srun exchange_pmi1 | wc -l"), "2");
-    EXPECT_EQ(Output(login(), "srun -N2 --jobid=" + script.Run("echo $SLURM_JOB_ID") +
-                                  " exchange_pmi1 | wc -l"),
-              "2");
+    EXPECT_EQ(script.Run("srun " + program), "2");
+    EXPECT_EQ(
+        Output(login(), "srun -N2 --jobid=" + script.Run("echo $SLURM_JOB_ID") + " " + program),
+        "2");
   }
 
   void ExpectSallocAndSattachToWork(Options options) {

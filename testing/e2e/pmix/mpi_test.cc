@@ -9,6 +9,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "testing/cluster/installation.h"
 #include "testing/e2e/pmix/fixture.h"
 
 namespace wireup::e2e {
@@ -179,7 +180,9 @@ TEST_P(MpichFamilyTest, PublishesAndSpawns) {
 }
 
 TEST_P(IntelMpiTest, RunsThroughEachPmiLibrary) {
-  for (const std::string library : {"libpmi2.so.0", "libpmi.so.0", "/mnt/lib/libpmi2.so.0"}) {
+  const std::string slurms = cluster::SlurmPrefix().empty() ? "" : cluster::SlurmPrefix() + "/lib/";
+  for (const std::string& library :
+       Words{slurms + "libpmi2.so.0", slurms + "libpmi.so.0", "/mnt/lib/libpmi2.so.0"}) {
     EXPECT_THAT(
         Output(RunOnLogin(LaunchCommand(launcher(), kRanks) + OnLibrary({mpi().program, "library"}),
                           {"I_MPI_PMI_LIBRARY=" + library})),
