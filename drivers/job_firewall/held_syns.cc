@@ -20,6 +20,9 @@ namespace {
 
 // For each user. Beyond it a SYN is dropped, and its sender tries again.
 constexpr size_t kMaxWaitingSyns = 1024;
+constexpr std::chrono::milliseconds kRetryPause(200);
+constexpr int kQuietTries = 5;
+constexpr char kMayHang[] = "salloc, sattach and Slurm's libpmi may hang in jobs: ";
 
 class Answerer {
  public:
@@ -44,11 +47,10 @@ class Answerer {
 
 void Answerer::Run(uint16_t log_group) {
   absl::StatusOr<SynSocket> socket = SynSocket::Open(log_group);
-  if (!socket.ok()) {
-    LogError("salloc, sattach and Slurm's libpmi may hang in jobs: ", socket.status().message());
-  }
-  for (; !socket.ok(); socket = SynSocket::Open(log_group)) {
-    std::this_thread::sleep_for(std::chrono::seconds(1));
+  // A slurmd that is exiting may have the group for a moment longer.
+  for (int64_t tries = 1; !socket.ok(); ++tries, socket = SynSocket::Open(log_group)) {
+    if (tries == kQuietTries) LogError(kMayHang, socket.status().message());
+    std::this_thread::sleep_for(kRetryPause);
   }
   while (true) {
     for (Syn& syn : socket->Receive()) Take(std::move(syn));
@@ -58,10 +60,7 @@ void Answerer::Run(uint16_t log_group) {
 void Answerer::Take(Syn syn) {
   absl::StatusOr<std::vector<net::Socket>> listeners = net::ListenersOn(syn.destination_port());
   if (std::exchange(last_listing_, listeners.status()).ok() && !listeners.ok()) {
-    LogError(
-        "salloc, sattach and Slurm's libpmi may hang in jobs: cannot list sockets, which "
-        "needs the module tcp_diag: ",
-        listeners.status().message());
+    LogError(kMayHang, "cannot list sockets (module tcp_diag): ", listeners.status().message());
   }
   // The SYN may be for any of the port's listeners, so all must be Slurm's.
   if (!listeners.ok() || listeners->empty() || !std::ranges::all_of(*listeners, HasSlurmsBacklog)) {

@@ -118,6 +118,43 @@ TEST_F(SlurmListenersTest, AListenerThatDiffersFromLibpmisInOneWayStaysGuarded) 
   EXPECT_THAT(AsRoot(login(), "nstat -saz TcpExtTCPSynRetrans"), ContainsRegex("Retrans +0 "));
 }
 
+TEST_F(SlurmListenersTest, VerdictsPassASitesFirewallThatTracksConnections) {
+  ASSERT_NO_FATAL_FAILURE(Start({.nodes = 1}));
+  AsRoot(node(0), R"(nft 'table inet site {
+    chain pre { type filter hook prerouting priority 10; fib saddr . iif oif missing drop; }
+    chain in { type filter hook input priority 0; policy drop; ct state invalid drop
+      ct state established,related accept; iif lo accept; meta l4proto ipv6-icmp accept
+      tcp flags & (syn | ack) == syn accept; }; }')");
+  JobShell script(login(), "sbatch --wrap");
+  Serve(script, "40000 4096 blocking libpmi.so.0");
+  Serve(script, "40001 4096 blocking libc.so.6");
+  for (const std::string address : {"10.1.0.1", "fd00:2::1"}) {
+    EXPECT_EQ(Output(login(), Connect(address, 40000)), "reached") << address;
+    EXPECT_EQ(Output(login(), Connect(address, 40001)), "refused") << address;
+  }
+}
+
+TEST_F(SlurmListenersTest, TheLogNamesAnotherReaderOfItsLogGroup) {
+  ASSERT_NO_FATAL_FAILURE(Start({.nodes = 1}));
+  cluster_->StopDaemon(node(0), SIGKILL);
+  // The request binds group 299.
+  Process reader = node(0).Start({"/usr/bin/python3", "-uc", R"(import socket, struct, sys
+log = socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, 12)
+log.send(struct.pack("IHHII", 28, 0x401, 1, 0, 0) + struct.pack(">2xH", 299) +
+         struct.pack("HHB3x", 5, 1, 1))
+print("bound")
+sys.stdin.read())"},
+                                 {.user = kRoot, .keep_input_open = true});
+  ASSERT_TRUE(reader.WaitForOutput("bound")) << reader.err();
+  ASSERT_OK(cluster_->StartDaemon(node(0)));
+  EXPECT_TRUE(Logs(0, "may hang in jobs: cannot read netfilter's log group 299"));
+
+  JobShell script(login(), "sbatch --wrap");
+  Serve(script, "40000 4096 blocking libpmi.so.0");
+  reader.CloseInput();
+  EXPECT_EQ(Output(login(), Connect("10.1.0.1", 40000)), "reached");
+}
+
 TEST_F(SlurmListenersTest, OnlyRootOnTheNodeCanGiveAVerdict) {
   ASSERT_NO_FATAL_FAILURE(Start());
   JobShell script(login(), "sbatch -w nid00001 --wrap");
