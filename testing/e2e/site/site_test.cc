@@ -56,6 +56,8 @@ class SiteTest : public ::testing::Test {
   }
 
   void Reconfigure() {
+    // slurmctld can drop its answer to a step that ends meanwhile, which then waits a minute.
+    ASSERT_OK(cluster_->WaitUntilIdle());
     ASSERT_OK(login().Run({"scontrol", "reconfigure"}, {.user = kRoot}).status());
   }
 
