@@ -272,7 +272,10 @@ std::string TableScript(const Site& site, bool keep_counters) {
   script.Chain("hold");
   script.Rule(to_ephemeral, kHasVerdict, " iif lo ", kHasDaemonBit, " accept");
   script.Rule(kHasVerdict, " return");
-  script.Rule(to_ephemeral, "log group ", site.greeting_port, " drop");
+  const std::string hold = absl::StrCat("log group ", site.greeting_port, " drop");
+  script.Rule(to_ephemeral, hold);
+  // slurmctld may call from an address that slurm.conf does not give.
+  script.Rule(ToSlurm(site, site.srun_ports), "iif != lo ", hold);
 
   // After any NAT has chosen the destination.
   script.Chain("output", "output priority 200");

@@ -11,9 +11,9 @@
 //
 // A broadcast or multicast datagram goes to many nodes, so it gets its sender's tag instead.
 //
-// Only slurmd can tell whether a listener on an ephemeral port is one of Slurm's own. So the rules
-// hold a stranger's SYN to such a port: they copy it to netfilter's log, and drop it. slurmd sends
-// it again with the PSH flag, and with kDaemonBit if it is to be admitted.
+// Only slurmd can tell whether a listener on an ephemeral port, or on one of srun's, is Slurm's
+// own. So the rules hold a stranger's SYN to it: they copy it to netfilter's log, and drop it.
+// slurmd sends it again with the PSH flag, and with kDaemonBit if it is to be admitted.
 //
 // Other TCP packets pass on the first rule. No connection is tracked, so no table of connections
 // can fill. For UDP each job has its own set of the ports that it has sent to, which may answer.

@@ -28,7 +28,8 @@ std::string ReadProc(pid_t pid, absl::string_view name) {
 bool IsSlurmCommand(pid_t pid) {
   std::error_code error;
   const auto program = std::filesystem::read_symlink(absl::StrCat("/proc/", pid, "/exe"), error);
-  return program.filename() == "salloc" || program.filename() == "sattach";
+  const auto name = program.filename();
+  return name == "srun" || name == "salloc" || name == "sattach";
 }
 
 bool Blocks(const net::Descriptor& descriptor) {

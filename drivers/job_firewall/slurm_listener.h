@@ -1,6 +1,6 @@
 // Tells the sockets on which Slurm's own code waits for a call from a job's other listeners.
-// salloc, sattach and Slurm's libpmi listen on a port that the kernel chooses, are called from
-// outside the job, and authenticate the caller themselves. Needs root. Thread-safe.
+// srun, salloc, sattach and Slurm's libpmi are called from outside the job, and authenticate the
+// caller themselves. Needs root. Thread-safe.
 
 #ifndef WIREUP_DRIVERS_JOB_FIREWALL_SLURM_LISTENER_H_
 #define WIREUP_DRIVERS_JOB_FIREWALL_SLURM_LISTENER_H_

@@ -59,9 +59,12 @@ class SlurmListenersTest : public JobFirewallTest {
     EXPECT_TRUE(WaitUntil([&] { return Output(login(), "cat attached") == "early"; }));
     EXPECT_TRUE(
         WaitUntil([&] { return Output(login(), "touch go; tail -1 attached") == "ended"; }));
+    ExpectAHeldJobToRun(script, "salloc -Q -H -J held srun");
+  }
 
-    script.Run(
-        "env -i SLURM_CONF=$SLURM_CONF PATH=$PATH salloc -Q -H -J held srun echo ran >held &");
+  // slurmctld calls the waiting launcher when its job starts.
+  void ExpectAHeldJobToRun(JobShell& script, const std::string& launcher) {
+    script.Run("env -i SLURM_CONF=$SLURM_CONF PATH=$PATH " + launcher + " echo ran >held &");
     const std::string held = "squeue -h -n held -o %i";
     ASSERT_TRUE(WaitUntil([&] { return !Output(login(), held).empty(); }));
     AsRoot(login(), "scontrol release $(" + held + ")");
@@ -92,6 +95,23 @@ TEST_F(SlurmListenersTest, SallocAndSattachWorkInsideAJob) { ExpectSallocAndSatt
 
 TEST_F(SlurmListenersTest, TheyWorkWithSrunPortRange) {
   ExpectSallocAndSattachToWork({.slurm_conf = {"SrunPortRange=61000-63999"}});
+}
+
+// As where SlurmctldHost gives a floating address.
+TEST_F(SlurmListenersTest, SlurmctldReachesAnSrunInAJobFromAnotherOfItsAddresses) {
+  ASSERT_NO_FATAL_FAILURE(Start());
+  AsRoot(login(), R"(ip address add 10.1.0.250 dev eth0
+    ip address add fd00:1::250 dev eth0 nodad
+    ip route add 10.1.0.1 dev eth0 src 10.1.0.250
+    ip route add fd00:1::1 dev eth0 src fd00:1::250)");
+  JobShell script(login(), "sbatch -w nid00001 --wrap");
+  ExpectAHeldJobToRun(script, "srun -Q -H -J held");
+
+  Serve(script, "65000 4096 blocking libc.so.6");
+  for (const std::string address : {"10.1.0.1", "fd00:1::1"}) {
+    EXPECT_EQ(script.Run(Connect(address, 65000)), "reached") << address;
+    EXPECT_EQ(Output(login(), Connect(address, 65000)), "refused") << address;
+  }
 }
 
 TEST_F(SlurmListenersTest, AListenerThatDiffersFromLibpmisInOneWayStaysGuarded) {
