@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <filesystem>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
@@ -151,9 +152,11 @@ std::string Cluster::WithContainerNames(const std::string& text) const {
 absl::Status Cluster::InstallFiles() {
   RETURN_IF_ERROR(InstallSlurm());
   for (const Host& host : hosts_) {
+    std::filesystem::create_directory(host.Path(kPmixPluginDir));
     const bool differs = !IsNode(host) && options_.login_plugins.has_value();
     for (const std::string& plugin : differs ? *options_.login_plugins : options_.plugins) {
-      RETURN_IF_ERROR(host.CopyIn(WithContainerNames(plugin), kPluginDir));
+      RETURN_IF_ERROR(host.CopyIn(WithContainerNames(plugin),
+                                  IsPmixPlugin(plugin) ? kPmixPluginDir : kPluginDir));
       const std::string pmix_host = PmixHostOf(plugin, "slurm_plugins/mpi_pmi2.so");
       if (!pmix_host.empty()) RETURN_IF_ERROR(host.CopyIn(pmix_host, kPluginDir));
     }
@@ -187,7 +190,8 @@ absl::Status Cluster::Upgrade(const std::string& slurm_prefix,
                               const std::vector<std::string>& plugins) {
   for (const Host& host : hosts_) {
     StopDaemon(host);
-    RETURN_IF_ERROR(host.Shell(absl::StrCat("rm -f ", kPluginDir, "/*"), {.user = kRoot}).status());
+    RETURN_IF_ERROR(
+        host.Shell(absl::StrCat("rm -rf ", kPluginDir, "/*"), {.user = kRoot}).status());
   }
   options_.slurm_prefix = slurm_prefix;
   options_.plugins = plugins;

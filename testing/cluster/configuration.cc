@@ -15,6 +15,7 @@ std::vector<std::string> DefaultLines(const Options& options, const std::string&
                                       const std::string& stock_plugins) {
   // Without accounting, the main scheduler of these releases never starts a job that has waited.
   const bool needs_backfill = version.starts_with("23.11") || version.starts_with("24.05");
+  const bool serves_pmix = std::ranges::any_of(options.plugins, IsPmixPlugin);
   std::vector<std::string> lines = {
       "ClusterName=throwaway",
       absl::StrCat("SlurmUser=", kSlurmUser.name),
@@ -22,7 +23,8 @@ std::vector<std::string> DefaultLines(const Options& options, const std::string&
       absl::StrCat("SlurmctldPort=", kControllerPort),
       absl::StrCat("SlurmdPort=", kNodePort),
       absl::StrCat("AuthInfo=socket=", kMungeSocket),
-      absl::StrCat("PluginDir=", kPluginDir, ":", stock_plugins),
+      absl::StrCat("PluginDir=", serves_pmix ? absl::StrCat(kPmixPluginDir, ":") : "", kPluginDir,
+                   ":", stock_plugins),
       absl::StrCat("StateSaveLocation=", kStateDir),
       absl::StrCat("SlurmdSpoolDir=", kSpoolDir),
       absl::StrCat("SlurmctldLogFile=", kLogDir, "/slurmctld.log"),
@@ -62,6 +64,10 @@ std::vector<std::string> DefaultLines(const Options& options, const std::string&
 
 std::string NodeName(int index) {
   return absl::StrCat("nid", absl::Dec(index + 1, absl::kZeroPad5));
+}
+
+bool IsPmixPlugin(const std::string& path) {
+  return absl::StrContains(path, "slurm_plugins/pmix/");
 }
 
 absl::StatusOr<std::string> SlurmConf(const Options& options, const std::string& version) {

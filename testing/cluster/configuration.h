@@ -21,6 +21,9 @@ inline constexpr int kNodePort = 6818;
 // "nid00001" for index 0.
 std::string NodeName(int index);
 
+// Whether the plugin belongs in kPmixPluginDir.
+bool IsPmixPlugin(const std::string& path);
+
 // `version` is Slurm's, such as "22.05.8".
 absl::StatusOr<std::string> SlurmConf(const Options& options, const std::string& version);
 

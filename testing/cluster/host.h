@@ -29,7 +29,8 @@ inline constexpr char kStateDir[] = "/mnt/state";  // StateSaveLocation.
 
 // Each host has its own /tmp, /var/tmp, /dev, /run and /var/spool, and so its own:
 inline constexpr char kSpoolDir[] = "/var/spool/slurmd";
-inline constexpr char kPluginDir[] = "/var/spool/plugins";  // First in PluginDir.
+inline constexpr char kPluginDir[] = "/var/spool/plugins";           // First in PluginDir.
+inline constexpr char kPmixPluginDir[] = "/var/spool/plugins/pmix";  // Before it, if it is used.
 
 struct ProcessInfo {
   pid_t pid;  // As its host sees it.
