@@ -14,6 +14,11 @@ wireup_library(
     strip_include_prefix = "include",
 )
 
+alias(
+    name = "pmix_version",
+    actual = "//pmi2/pmix:version",
+)
+
 wireup_library(
     name = "pmi2",
     srcs = [

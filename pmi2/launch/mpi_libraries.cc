@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "absl/strings/match.h"
+#include "absl/strings/str_format.h"
 #include "common/status.h"
 
 namespace wireup::pmi {
@@ -29,6 +30,13 @@ uint32_t JobNumber(const TaskSetup& setup) {
   return (1 + std::hash<std::string>()(*Find(setup, "PMI_JOBID")) % 0x7fff) << 16 | 1;
 }
 
+// The same in a job and all that it spawns, whose namespaces differ only after an "@".
+std::string OmniPathKey(const std::string& pmix_namespace) {
+  const std::string family = pmix_namespace.substr(0, pmix_namespace.find('@'));
+  const std::hash<std::string> hash;
+  return absl::StrFormat("%016x-%016x", hash(family), hash(family + "@"));
+}
+
 // Open MPI 4 has no PMI client, but its "flux" component loads a PMI-1 library by path. The result
 // is empty unless the user asks for that.
 absl::StatusOr<std::string> Pmi1Library(const VariableLookup& variable,
@@ -48,7 +56,7 @@ absl::StatusOr<std::string> Pmi1Library(const VariableLookup& variable,
 
 absl::Status SteerMpiLibraries(const VariableLookup& variable, const std::string& plugin_folder,
                                bool is_slurm_task, TaskSetup& setup) {
-  const auto suggest = [&](const char* name, const char* value) {
+  const auto suggest = [&](const char* name, const std::string& value) {
     if (variable(name) == nullptr) setup.environment.emplace_back(name, value);
   };
   ASSIGN_OR_RETURN(const std::string library, Pmi1Library(variable, plugin_folder));
@@ -66,6 +74,7 @@ absl::Status SteerMpiLibraries(const VariableLookup& variable, const std::string
   if (Find(setup, "PMIX_NAMESPACE") == nullptr) return absl::OkStatus();
   // MPICH 5 aborts if it finds both PMI and PMIx and has no preference.
   suggest("MPIR_CVAR_PMI_VERSION", "1");
+  suggest("OMPI_MCA_orte_precondition_transports", OmniPathKey(*Find(setup, "PMIX_NAMESPACE")));
   if (!library.empty()) {
     suggest("OMPI_MCA_pmix_flux_priority", "200");
   } else if (!is_slurm_task) {

@@ -10,6 +10,13 @@ wireup_library(
 )
 
 wireup_library(
+    name = "mpi_conf",
+    srcs = ["mpi_conf.cc"],
+    hdrs = ["mpi_conf.h"],
+    deps = ["//common:key_value"],
+)
+
+wireup_library(
     name = "status_socket",
     srcs = ["status_socket.cc"],
     hdrs = ["status_socket.h"],
@@ -31,10 +38,12 @@ wireup_library(
         "srun_options.h",
         "srun_side.cc",
         "srun_side.h",
+        "step_type.h",
         "stock_plugin.cc",
         "stock_plugin.h",
     ],
     deps = [
+        ":mpi_conf",
         ":settings",
         ":status_socket",
         "//common:file",

@@ -1,6 +1,8 @@
 // Slurm's mpi interface. Every Slurm program may load it; it does nothing until a step starts.
 
+#include <atomic>
 #include <cstdint>
+#include <cstring>
 #include <utility>
 
 #include "common/status.h"
@@ -17,9 +19,14 @@ using wireup::slurm::MpiStepInfo;
 using wireup::slurm::MpiTaskInfo;
 using wireup::slurm::NodeSide;
 using wireup::slurm::SrunComponent;
+using wireup::slurm::StepType;
 
 // A slurmstepd runs one step. A plain pointer, so that no exit handler waits for a thread.
 NodeSide* node_side = nullptr;
+
+std::atomic<const char*> served_type = "mpi/pmi2";
+
+StepType ServedType() { return {served_type + std::strlen("mpi/")}; }
 
 }  // namespace
 
@@ -40,16 +47,19 @@ int fini() {
   return SLURM_SUCCESS;
 }
 
+// Not Slurm's: a plugin of slurm_plugins/pmix calls it before it passes a step on to us.
+void mpi_p_serve_as(const char* type) { served_type = type; }
+
 void* mpi_p_client_prelaunch(const MpiStepInfo* step, char*** env) {
   void* state = nullptr;
   EntryPoint([&]() -> absl::Status {
     // With `srun --async` the job's step manager launches the step. It runs as root, frees `step`
     // at once and never calls client_fini, so it is no place for our leader.
     if (running_in_slurmstepd()) {
-      ASSIGN_OR_RETURN(state, wireup::slurm::LaunchWithStockPlugin(*step, env));
+      ASSIGN_OR_RETURN(state, wireup::slurm::LaunchWithStockPlugin(ServedType(), *step, env));
       return absl::OkStatus();
     }
-    ASSIGN_OR_RETURN(state, wireup::slurm::StartComponent(*step, env));
+    ASSIGN_OR_RETURN(state, wireup::slurm::StartComponent(ServedType(), *step, env));
     return absl::OkStatus();
   });
   return state;
@@ -66,7 +76,7 @@ int mpi_p_client_fini(void* state) {
 
 int mpi_p_slurmstepd_prefork(const stepd_step_rec_t* step, char*** env) {
   return EntryPoint([&] {
-    node_side = NodeSide::Start(*step, env).release();
+    node_side = NodeSide::Start(ServedType(), *step, env).release();
     return absl::OkStatus();
   });
 }

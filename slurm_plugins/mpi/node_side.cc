@@ -11,12 +11,16 @@
 #include "common/ranges.h"
 #include "common/status.h"
 #include "pmi2/launch/mpi_libraries.h"
+#include "slurm_plugins/mpi/mpi_conf.h"
 #include "slurm_plugins/mpi/settings.h"
 #include "slurm_plugins/mpi/srun_side.h"
 #include "slurm_plugins/mpi/status_socket.h"
 #include "slurm_plugins/mpi/stock_plugin.h"
 #include "slurm_plugins/support/plugin.h"
 #include "wireup/node_agent.h"
+
+// Only slurmstepd has it.
+extern "C" [[gnu::weak]] int task_g_add_pid(pid_t pid);
 
 namespace wireup::slurm {
 namespace {
@@ -62,14 +66,42 @@ bool MayChangeTheTasksView(const stepd_step_rec_t& step) {
          slurm_conf.task_prolog != nullptr;
 }
 
-absl::StatusOr<pmi::NodeExtras> ExtrasFor(const stepd_step_rec_t& step, bool site_serves_pmix) {
-  pmi::NodeExtras extras = {.launcher_finds_programs = MayChangeTheTasksView(step)};
-  ASSIGN_OR_RETURN(const bool wanted,
-                   pmi::ReadSwitch(VariablesOf(step.env), pmi::kPmixVariable, true));
-  if (wanted && site_serves_pmix) {
-    extras.pmix = {absl::StrCat(ParentDirectory(PluginPath()), "/", pmi::kPmixHostName), step.uid,
-                   step.gid};
+// Which program each rank of the whole job runs. Empty if there is only one.
+std::vector<int> ProgramOfEachRank(const stepd_step_rec_t& step) {
+  std::vector<int> programs;
+  if (IsHeterogeneous(step) && step.het_job_tid_offsets != nullptr) {
+    programs.assign(step.het_job_tid_offsets, step.het_job_tid_offsets + step.het_job_ntasks);
   }
+  if ((step.flags & LAUNCH_MULTI_PROG) == 0 || step.argc < 2) return programs;
+  if (programs.empty()) programs.resize(step.ntasks);
+  const auto listed = ProgramsOfTasks(absl::NullSafeStringView(step.argv[1]), programs.size());
+  for (size_t rank = 0; listed.ok() && rank < programs.size(); ++rank) {
+    if ((*listed)[rank] != kNoProgram) programs[rank] = (*listed)[rank];
+  }
+  return programs;
+}
+
+pmi::PmixOptions PmixFor(const StepType& type, const stepd_step_rec_t& step,
+                         const std::vector<int>& programs) {
+  pmi::PmixOptions pmix = {
+      .host_program = absl::StrCat(ParentDirectory(PluginPath()), "/", pmi::kPmixHostName),
+      .user = step.uid,
+      .group = step.gid,
+      .program_of_rank = programs,
+      .adopt_host = [](pid_t pid) { task_g_add_pid(pid); }};
+  if (type.is_pmix()) {
+    // Slurm's own name, which enroot expects. Components on one node must not share a folder.
+    const slurm_step_id_t& id = step.step_id;
+    pmix.server_directory =
+        absl::StrCat(NodeConfiguration()->spooldir, "/pmix.", id.job_id, ".", id.step_id);
+    if (id.step_het_comp != NO_VAL && id.step_het_comp != 0)
+      absl::StrAppend(&pmix.server_directory, "+", id.step_het_comp);
+  }
+  return pmix;
+}
+
+pmi::NodeExtras ExtrasFor(const stepd_step_rec_t& step) {
+  pmi::NodeExtras extras = {.launcher_finds_programs = MayChangeTheTasksView(step)};
   extras.log_cause = [id = step.step_id](const std::string& cause) {
     LogInfo("step ", id.job_id, ".", id.step_id, ": ", cause);
   };
@@ -84,36 +116,30 @@ absl::StatusOr<pmi::NodeExtras> ExtrasFor(const stepd_step_rec_t& step, bool sit
   return extras;
 }
 
-std::vector<pmi::TaskPlace> PlaceTasks(const stepd_step_rec_t& step) {
+std::vector<pmi::TaskPlace> PlaceTasks(const stepd_step_rec_t& step,
+                                       const std::vector<int>& programs) {
   const uint32_t first_rank = IsHeterogeneous(step) ? step.het_job_task_offset : 0;
-  const int appnum = IsHeterogeneous(step) ? static_cast<int>(step.het_job_offset) : 0;
   std::vector<pmi::TaskPlace> tasks(step.node_tasks);
   for (size_t task = 0; task < tasks.size(); ++task) {
-    tasks[task] = {static_cast<int>(first_rank + step.task[task]->gtid), appnum};
-  }
-  if ((step.flags & LAUNCH_MULTI_PROG) != 0 && step.argc > 1) {
-    const auto programs =
-        ProgramsOfTasks(absl::NullSafeStringView(step.argv[1]), first_rank + step.ntasks);
-    for (pmi::TaskPlace& task : tasks) {
-      const bool is_listed = programs.ok() && task.rank < std::ssize(*programs) &&
-                             (*programs)[task.rank] != kNoProgram;
-      if (is_listed) task.appnum = (*programs)[task.rank];
-    }
+    const uint32_t rank = first_rank + step.task[task]->gtid;
+    tasks[task] = {static_cast<int>(rank), rank < programs.size() ? programs[rank] : 0};
   }
   return tasks;
 }
 
 class AgentNode final : public NodeSide {
  public:
-  static absl::StatusOr<std::unique_ptr<NodeSide>> Start(const stepd_step_rec_t& step,
+  static absl::StatusOr<std::unique_ptr<NodeSide>> Start(const StepType& type,
+                                                         const stepd_step_rec_t& step,
                                                          std::string invitation,
                                                          const std::string& srun_ports) {
     // An error would reach the user from every node.
     ASSIGN_OR_RETURN(const pmi::PmiSettings settings,
                      pmi::LoadPmiSettings(ConfigurationPath(kSettingsFileName), LogLevel::kInfo));
+    const std::vector<int> programs = ProgramOfEachRank(step);
     pmi::NodeOptions options = {.invitation = std::move(invitation),
                                 .name = step.node_name,
-                                .tasks = PlaceTasks(step),
+                                .tasks = PlaceTasks(step, programs),
                                 .leader_address = Numeric(step.msg->orig_addr),
                                 .ports = NodePorts(settings, srun_ports),
                                 .link_timeout_seconds = settings.link_timeout_seconds,
@@ -131,7 +157,11 @@ class AgentNode final : public NodeSide {
       return std::atomic_ref(step.task[task]->killed_by_cmd).load();
     };
     options.suspended = acct_gather_suspend_test;
-    ASSIGN_OR_RETURN(pmi::NodeExtras extras, ExtrasFor(step, settings.serve_pmix));
+    pmi::NodeExtras extras = ExtrasFor(step);
+    ASSIGN_OR_RETURN(const bool wants_pmix,
+                     pmi::ReadSwitch(VariablesOf(step.env), pmi::kPmixVariable, true));
+    if (type.is_pmix() || (wants_pmix && settings.serve_pmix))
+      extras.pmix = PmixFor(type, step, programs);
     std::string failure;
     auto agent = pmi::NodeAgent::Start(std::move(options), std::move(extras), &failure);
     if (agent == nullptr) return absl::InternalError(failure);
@@ -197,13 +227,19 @@ class FailedNode final : public NodeSide {
 
 }  // namespace
 
-std::unique_ptr<NodeSide> NodeSide::Start(const stepd_step_rec_t& step, char*** env) {
+std::unique_ptr<NodeSide> NodeSide::Start(const StepType& type, const stepd_step_rec_t& step,
+                                          char*** env) {
   const std::optional<std::string> invitation = GetEnv(*env, kInvitationVariable);
   const std::string srun_ports = GetEnv(*env, kSrunPortsVariable).value_or("");
   UnsetEnv(*env, kInvitationVariable);
   UnsetEnv(*env, kSrunPortsVariable);
+  if (type.is_pmix()) {
+    for (const auto& [name, value] : TaskVariables(ReadMpiConf(ConfigurationPath("mpi.conf"))))
+      SetEnv(env, name, value);
+  }
   absl::StatusOr<std::unique_ptr<NodeSide>> side =
-      invitation ? AgentNode::Start(step, *invitation, srun_ports) : StartStockPlugin(step, env);
+      invitation ? AgentNode::Start(type, step, *invitation, srun_ports)
+                 : StartStockPlugin(type, step, env);
   if (side.ok()) return *std::move(side);
   return std::make_unique<FailedNode>(step, side.status());
 }

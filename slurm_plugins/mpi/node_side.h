@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "absl/status/status.h"
+#include "slurm_plugins/mpi/step_type.h"
 // Slurm's headers come last.
 #include "slurm_plugins/support/compat.h"
 
@@ -14,7 +15,8 @@ class NodeSide {
  public:
   // Never null: a failure shows in EnterTask, where the user can read it. `step` must outlive the
   // result.
-  static std::unique_ptr<NodeSide> Start(const stepd_step_rec_t& step, char*** env);
+  static std::unique_ptr<NodeSide> Start(const StepType& type, const stepd_step_rec_t& step,
+                                         char*** env);
 
   virtual ~NodeSide() = default;
 

@@ -47,7 +47,7 @@ decltype(pmi::LeaderOptions::spawn) SpawnWithSrun(const SpawnOptions& options) {
     pmi::LauncherCommand command = {.path = SrunPath(), .environment = environment};
     command.arguments = {
         "srun",
-        "--mpi=pmi2",
+        "--mpi=" + options.mpi,
         absl::StrCat("--jobid=", options.job_id),
         absl::StrCat("--job-name=", program.substr(program.rfind('/') + 1)),
         absl::StrCat("--ntasks=", ranks),

@@ -10,6 +10,7 @@
 namespace wireup::slurm {
 
 struct SpawnOptions {
+  std::string mpi;  // For --mpi.
   uint32_t job_id = 0;
   int cpus_per_task = 1;
   bool oversubscribe = false;

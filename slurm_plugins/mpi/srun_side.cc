@@ -123,7 +123,7 @@ struct SrunComponent {
 // The leader of one step, and its components. Thread-safe.
 class Step {
  public:
-  absl::Status Start(const MpiStepInfo& info) {
+  absl::Status Start(const StepType& type, const MpiStepInfo& info) {
     ASSIGN_OR_RETURN(const pmi::PmiSettings settings,
                      pmi::LoadPmiSettings(ConfigurationPath(kSettingsFileName), LogLevel::kError));
     pmi::LeaderOptions options = {.link_timeout_seconds = settings.link_timeout_seconds};
@@ -137,7 +137,8 @@ class Step {
     };
     options.on_failure = [this] { KillSoon(); };
     options.launch_failure = [this](int rank) { return HasEnded(rank) ? kLaunchFailure : ""; };
-    options.spawn = SpawnWithSrun({.job_id = JobId(info),
+    options.spawn = SpawnWithSrun({.mpi = type.name,
+                                   .job_id = JobId(info),
                                    .cpus_per_task = pmi::CpusPerTask(),
                                    .oversubscribe = options.job.policy.oversubscribe,
                                    .site_binds_cpus = SiteBindsCpus(),
@@ -228,14 +229,15 @@ SrunComponent unserved;
 
 }  // namespace
 
-absl::StatusOr<SrunComponent*> StartComponent(const MpiStepInfo& info, char*** env) {
+absl::StatusOr<SrunComponent*> StartComponent(const StepType& type, const MpiStepInfo& info,
+                                              char*** env) {
   // Slurm starts no MPI plugin for the shell of salloc.
   if (info.step_id.step_id == SLURM_INTERACTIVE_STEP) return &unserved;
   const MutexLock lock(shared_mutex);
   Step* step = IsHeterogeneous(info) ? shared_step : nullptr;
   if (step == nullptr) {
     auto fresh = std::make_unique<Step>();
-    RETURN_IF_ERROR(fresh->Start(info));
+    RETURN_IF_ERROR(fresh->Start(type, info));
     step = fresh.release();
     if (IsHeterogeneous(info)) shared_step = step;
   }

@@ -5,6 +5,7 @@
 #define WIREUP_SLURM_PLUGINS_MPI_SRUN_SIDE_H_
 
 #include "absl/status/statusor.h"
+#include "slurm_plugins/mpi/step_type.h"
 // Slurm's headers come last.
 #include "slurm_plugins/support/compat.h"
 
@@ -18,7 +19,8 @@ inline constexpr char kSrunPortsVariable[] = "WIREUP_SRUN_PORTS";
 struct SrunComponent;
 
 // Adds the invitation to `env`. The result lives until it is given to FinishComponent.
-absl::StatusOr<SrunComponent*> StartComponent(const MpiStepInfo& info, char*** env);
+absl::StatusOr<SrunComponent*> StartComponent(const StepType& type, const MpiStepInfo& info,
+                                              char*** env);
 
 // The component's tasks have ended. Gives srun's exit status, or 0 to leave that to srun.
 int FinishComponent(SrunComponent& component);

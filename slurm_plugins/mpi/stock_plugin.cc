@@ -2,11 +2,12 @@
 
 #include <dlfcn.h>
 
-#include <filesystem>
+#include <span>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
 #include "common/log.h"
+#include "slurm_plugins/mpi/mpi_conf.h"
 #include "slurm_plugins/support/plugin.h"
 
 namespace wireup::slurm {
@@ -41,11 +42,31 @@ bool IsStockPlugin(void* library) {
          !absl::StrContains(name, "Wireup");
 }
 
-void* OpenStockPlugin() {
-  const std::filesystem::path own_path = PluginPath();
+// slurmd has read mpi.conf for our plugin only.
+void Configure(void* library) {
+  auto* declare =
+      reinterpret_cast<void (*)(s_p_options_t**, int*)>(dlsym(library, "mpi_p_conf_options"));
+  auto* set = reinterpret_cast<void (*)(s_p_hashtbl_t*)>(dlsym(library, "mpi_p_conf_set"));
+  s_p_options_t* options = nullptr;  // Never freed.
+  int count = 0;
+  declare(&options, &count);
+  if (count == 0) return;
+  std::vector<s_p_options_t> terminated(options, options + count);
+  terminated.emplace_back();
+  s_p_hashtbl_t* table = s_p_hashtbl_create(terminated.data());
+  const KeyValueLine pairs = ReadMpiConf(ConfigurationPath("mpi.conf"));
+  for (const s_p_options_t& option : std::span(options, count)) {
+    const KeyValue* pair = FindKey(pairs, option.key);
+    if (pair != nullptr) s_p_parse_pair(table, option.key, ('"' + pair->value + '"').c_str());
+  }
+  set(table);
+  s_p_hashtbl_destroy(table);
+}
+
+void* OpenStockPlugin(const StepType& type) {
   for (const absl::string_view folder :
        absl::StrSplit(absl::NullSafeStringView(slurm_conf.plugindir), ':', absl::SkipEmpty())) {
-    const std::filesystem::path path = std::string(folder) / own_path.filename();
+    const std::string path = absl::StrCat(folder, "/mpi_", type.name, ".so");
     void* library = dlopen(path.c_str(), RTLD_LAZY);
     if (library == nullptr) continue;
     if (IsStockPlugin(library)) return library;
@@ -56,12 +77,14 @@ void* OpenStockPlugin() {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<NodeSide>> StartStockPlugin(const stepd_step_rec_t& step,
+absl::StatusOr<std::unique_ptr<NodeSide>> StartStockPlugin(const StepType& type,
+                                                           const stepd_step_rec_t& step,
                                                            char*** env) {
-  if (void* library = OpenStockPlugin()) {
+  if (void* library = OpenStockPlugin(type)) {
     auto plugin = std::make_unique<StockPlugin>(library);
-    if (plugin->Call("init") == SLURM_SUCCESS &&
-        plugin->Call("mpi_p_slurmstepd_prefork", &step, env) == SLURM_SUCCESS) {
+    const bool loaded = plugin->Call("init") == SLURM_SUCCESS;
+    if (loaded) Configure(library);
+    if (loaded && plugin->Call("mpi_p_slurmstepd_prefork", &step, env) == SLURM_SUCCESS) {
       LogInfo("srun has Slurm's own plugin, so that serves this step");
       return plugin;
     }
@@ -71,14 +94,15 @@ absl::StatusOr<std::unique_ptr<NodeSide>> StartStockPlugin(const stepd_step_rec_
       "`wireupctl doctor` on srun's host says why");
 }
 
-absl::StatusOr<void*> LaunchWithStockPlugin(const MpiStepInfo& step, char*** env) {
+absl::StatusOr<void*> LaunchWithStockPlugin(const StepType& type, const MpiStepInfo& step,
+                                            char*** env) {
   using Prelaunch = void*(const MpiStepInfo*, char***);
-  void* library = OpenStockPlugin();
+  void* library = OpenStockPlugin(type);
   auto* prelaunch = reinterpret_cast<Prelaunch*>(
       library == nullptr ? nullptr : dlsym(library, "mpi_p_client_prelaunch"));
   if (void* state = prelaunch == nullptr ? nullptr : prelaunch(&step, env)) return state;
   return absl::FailedPreconditionError(
-      "a step of `srun --async` needs Slurm's own mpi/pmi2, which does not start on this node");
+      "a step of `srun --async` needs Slurm's own plugin, which does not start on this node");
 }
 
 }  // namespace wireup::slurm

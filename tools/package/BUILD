@@ -29,6 +29,7 @@ sh_binary(
         "//pmi2:public_headers",
         "//slurm_plugins:plugins",
         "//slurm_plugins/container:pam_wireup.so",
+        "//slurm_plugins/pmix",
         "//slurm_plugins/wireupctl",
     ],
     visibility = ["//testing/e2e/install:__pkg__"],

@@ -55,6 +55,7 @@ put 644 "$prefix/share/bash-completion/completions" tools/package/completions/*
 
 put 755 "$prefix/bin" slurm_plugins/wireupctl/wireupctl
 put 644 "$plugins" slurm_plugins/*.so
+put 644 "$plugins/pmix" slurm_plugins/pmix/*.so
 put 644 "$plugins/pam" slurm_plugins/container/pam_wireup.so
 
 put_library "$libdir" pmi2/libwireup-pmi2.so.0

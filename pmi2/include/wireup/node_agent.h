@@ -60,10 +60,21 @@ struct PmixOptions {
   // The job's. The program runs as this user, and nobody else can connect to it.
   uid_t user = 0;
   gid_t group = 0;
+
+  // The job gets a folder of its own in this one, as the tasks see it. It is trusted.
+  std::string temporary_directory = "/tmp";
+  // If set, this folder is made for the user and removed with the agent. libpmix 4 shares its store
+  // there.
+  std::string server_directory;
+  // The appnum of every rank of the job. Empty if there is one program, and in a spawned job.
+  std::vector<int> program_of_rank;
+  // Makes the host's memory count as the job's. It is called once, after the tasks have started.
+  std::function<void(pid_t)> adopt_host;
 };
 
-// More options, apart from NodeOptions so that programs built for that layout still run.
-struct NodeExtras {
+// What only some launchers need. The tag changes with the layout, so that a program that was built
+// for another fails to load.
+struct [[gnu::abi_tag("v2")]] NodeExtras {
   PmixOptions pmix;
 
   // Gets why the job is ended, for the node's log. A node whose tasks have all gone by then gets
