@@ -48,7 +48,10 @@ int fini() {
 }
 
 // Not Slurm's: a plugin of slurm_plugins/pmix calls it before it passes a step on to us.
-void mpi_p_serve_as(const char* type) { served_type = type; }
+void mpi_p_serve_as(const char* type) {
+  served_type = type;
+  wireup::slurm::SetLogName("mpi/pmix");
+}
 
 void* mpi_p_client_prelaunch(const MpiStepInfo* step, char*** env) {
   void* state = nullptr;

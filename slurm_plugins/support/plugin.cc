@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 
+#include <atomic>
 #include <exception>
 
 #include "common/log.h"
@@ -10,19 +11,22 @@
 namespace wireup::slurm {
 namespace {
 
+std::atomic<const char*> log_name = nullptr;
+
 void LogToSlurm(LogLevel level, const std::string& line) {
+  const char* name = log_name != nullptr ? log_name.load() : PluginType();
   switch (level) {
     case LogLevel::kError:
-      error("%s: %s", PluginType(), line.c_str());
+      error("%s: %s", name, line.c_str());
       break;
     case LogLevel::kWarning:
-      log_var(LOG_LEVEL_INFO, "%s: warning: %s", PluginType(), line.c_str());
+      log_var(LOG_LEVEL_INFO, "%s: warning: %s", name, line.c_str());
       break;
     case LogLevel::kInfo:
-      log_var(LOG_LEVEL_INFO, "%s: %s", PluginType(), line.c_str());
+      log_var(LOG_LEVEL_INFO, "%s: %s", name, line.c_str());
       break;
     case LogLevel::kDebug:
-      log_var(LOG_LEVEL_DEBUG, "%s: %s", PluginType(), line.c_str());
+      log_var(LOG_LEVEL_DEBUG, "%s: %s", name, line.c_str());
       break;
   }
 }
@@ -33,6 +37,8 @@ std::string PluginPath() {
   Dl_info library = {};
   return dladdr(PluginType(), &library) != 0 ? library.dli_fname : "";
 }
+
+void SetLogName(const char* name) { log_name = name; }
 
 int EntryPoint(absl::FunctionRef<absl::Status()> body) noexcept {
   SetLogSink(LogToSlurm);

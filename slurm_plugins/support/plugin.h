@@ -18,6 +18,9 @@ const char* PluginType();
 // The file that this plugin was loaded from.
 std::string PluginPath();
 
+// Our log lines start with PluginType(), or with this from now on. `name` must never be freed.
+void SetLogName(const char* name);
+
 // Runs the body of a C entry point and returns SLURM_SUCCESS or SLURM_ERROR. Our log goes to
 // Slurm's from here on, a failure is logged, and no exception gets out.
 int EntryPoint(absl::FunctionRef<absl::Status()> body) noexcept;

@@ -95,6 +95,28 @@ std::string PluginSearch::SlurmLibraryPath() const {
 }
 
 SearchResult PluginSearch::Search(absl::string_view type) const {
+  return Search(type, installation_.our_directory);
+}
+
+std::optional<std::string> PluginSearch::DescribePmix(Findings& findings) const {
+  constexpr char kType[] = "mpi/pmix";
+  findings.Heading(kType);
+  const SearchResult result = Search(kType, installation_.our_directory + "/pmix");
+  if (!result.ours_loads) {
+    findings.Note("for srun --mpi=pmix, " + result.outcome);
+    findings.Note("to change that: " + result.fix);
+    return std::nullopt;
+  }
+  const std::string core = ParentDirectory(ParentDirectory(Resolve(result.path))) + "/mpi_pmi2.so";
+  if (const std::optional<Obstacle> obstacle = ObstacleTo(core)) {
+    findings.Fault(absl::StrCat(result.path, " will not load: ", obstacle->reason), obstacle->fix);
+    return std::nullopt;
+  }
+  findings.Ok(result.outcome);
+  return core;
+}
+
+SearchResult PluginSearch::Search(absl::string_view type, const std::string& our_directory) const {
   const std::string name = "/" + FileName(type);
   std::string chosen;
   std::optional<Obstacle> obstacle;
@@ -116,11 +138,10 @@ SearchResult PluginSearch::Search(absl::string_view type) const {
         directories_, [&](const std::string& directory) { return IsOurs(directory + name); });
     if (later != directories_.end()) {
       obstacle = {*later + " comes too late in PluginDir", PluginDirLine(*later)};
-    } else if (IsOurs(installation_.our_directory + name)) {
-      obstacle = {"PluginDir lacks " + installation_.our_directory,
-                  PluginDirLine(installation_.our_directory)};
+    } else if (IsOurs(our_directory + name)) {
+      obstacle = {"PluginDir lacks " + our_directory, PluginDirLine(our_directory)};
     } else {
-      obstacle = {"Wireup's is neither in PluginDir nor in " + installation_.our_directory,
+      obstacle = {"Wireup's is neither in PluginDir nor in " + our_directory,
                   "install Wireup's plugins, and put their directory first in PluginDir"};
     }
   }

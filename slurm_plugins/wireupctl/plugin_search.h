@@ -50,12 +50,16 @@ class PluginSearch {
   // `type` is such as "mpi/pmi2".
   SearchResult Search(absl::string_view type) const;
 
+  // Says whose plugin serves --mpi=pmix. If it is ours, gives the mpi_pmi2.so that does the work.
+  std::optional<std::string> DescribePmix(Findings& findings) const;
+
  private:
   struct Obstacle {
     std::string reason;
     std::string fix;
   };
 
+  SearchResult Search(absl::string_view type, const std::string& our_directory) const;
   // Why Slurm would pass over this file.
   std::optional<Obstacle> ObstacleTo(const std::string& path) const;
   std::string PluginDirLine(const std::string& first) const;

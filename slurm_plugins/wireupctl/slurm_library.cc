@@ -1,7 +1,5 @@
 #include "slurm_plugins/wireupctl/slurm_library.h"
 
-#include <dlfcn.h>
-
 #include <algorithm>
 #include <span>
 
@@ -12,9 +10,6 @@
 #include "slurm_plugins/wireupctl/plugin_search.h"
 // Slurm's headers come last.
 #include "slurm_plugins/support/compat.h"
-
-// Slurm's function or variable `name`, with the type that its header gives it.
-#define FROM_SLURM(handle, name) (*reinterpret_cast<decltype(&(name))>(dlsym(handle, #name)))
 
 namespace wireup::wireupctl {
 namespace {

@@ -1,6 +1,7 @@
 #ifndef WIREUP_SLURM_PLUGINS_WIREUPCTL_SLURM_LIBRARY_H_
 #define WIREUP_SLURM_PLUGINS_WIREUPCTL_SLURM_LIBRARY_H_
 
+#include <dlfcn.h>
 #include <sys/types.h>
 
 #include <cstdint>
@@ -9,6 +10,9 @@
 
 #include "absl/status/statusor.h"
 #include "wireup/job.h"
+
+// Slurm's function or variable `name`, with the type that its header gives it.
+#define FROM_SLURM(handle, name) (*reinterpret_cast<decltype(&(name))>(dlsym(handle, #name)))
 
 namespace wireup::wireupctl {
 
@@ -36,6 +40,9 @@ class SlurmLibrary {
 
   // SrunPortRange, on which the site lets its hosts call Slurm's commands.
   pmi::PortRange SrunPorts() const;
+
+  // For FROM_SLURM.
+  void* handle() const { return handle_; }
 
  private:
   explicit SlurmLibrary(void* handle) : handle_(handle) {}

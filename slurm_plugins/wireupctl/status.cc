@@ -88,7 +88,7 @@ void AddText(const std::string& name, const JobStatus& status, std::string& text
 
 }  // namespace
 
-absl::StatusOr<std::string> DescribeSteps(const std::string& target, bool json) {
+absl::StatusOr<std::string> DescribeSteps(const std::string& target, bool json, bool /*ranks*/) {
   const std::vector<absl::string_view> parts = absl::StrSplit(target, '.');
   uint32_t job = 0;
   uint32_t step = 0;

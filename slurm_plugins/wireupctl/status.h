@@ -11,7 +11,7 @@ namespace wireup::wireupctl {
 
 // `target` is JOB or JOB.STEP. It may leave threads that wait for silent nodes, so the program must
 // end with _exit.
-absl::StatusOr<std::string> DescribeSteps(const std::string& target, bool json);
+absl::StatusOr<std::string> DescribeSteps(const std::string& target, bool json, bool ranks = false);
 
 }  // namespace wireup::wireupctl
 

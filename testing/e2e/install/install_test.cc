@@ -47,7 +47,10 @@ class InstallTest : public ::testing::Test {
           .environment = {"PATH=/usr/bin:/bin", "DESTDIR=" + cluster_->login().Path("")}};
       ASSERT_OK(Process({"tools/package/install", kPrefix}, options).Wait().status());
     }
-    Lines("sed -i \"s|^PluginDir=[^:]*|PluginDir=$PWD/lib/slurm-wireup|\" $SLURM_CONF", kRoot);
+    Lines(
+        "sed -i \"s|^PluginDir=[^:]*|PluginDir=$PWD/lib/slurm-wireup/pmix:$PWD/lib/slurm-wireup|\" "
+        "$SLURM_CONF",
+        kRoot);
     ASSERT_OK(cluster_->StartSlurm());
   }
 
@@ -85,14 +88,15 @@ TEST_F(InstallTest, OnlyRootCanChangeIt) {
 }
 
 TEST_F(InstallTest, PluginsExportOnlyEntryPointsAndBindLazily) {
-  const std::vector<std::string> plugins = Lines("ls lib/slurm-wireup/*.so");
-  EXPECT_THAT(plugins, SizeIs(5));
+  const std::vector<std::string> plugins = Lines("ls lib/slurm-wireup/{,pmix/}*.so");
+  EXPECT_THAT(plugins, SizeIs(10));
   for (const std::string& plugin : plugins) {
     SCOPED_TRACE(plugin);
-    EXPECT_THAT(Exports(plugin),
-                AllOf(Contains("plugin_version"),
-                      Each(MatchesRegex("plugin_(name|type|version|id)|init|fini|"
-                                        "(mpi|switch|container|namespace)_p_[a-z0-9_]+"))));
+    EXPECT_THAT(
+        Exports(plugin),
+        AllOf(Contains("plugin_version"),
+              Each(MatchesRegex("plugin_(name|type|version|id)|init|fini|slurm_spank_[a-z_]+|"
+                                "(mpi|switch|container|namespace)_p_[a-z0-9_]+"))));
     EXPECT_THAT(Lines("readelf --dynamic " + plugin), Not(Contains(HasSubstr("NOW"))));
   }
 }
@@ -159,6 +163,7 @@ TEST_F(InstallTest, LibrariesExportOnlyTheirInterfaces) {
 
 TEST_F(InstallTest, ServesJobsWithAndWithoutSlurm) {
   EXPECT_THAT(Lines("srun --mpi=pmi2 -N2 -n4 exchange_pmi2"), RanksServedByWireup(4));
+  EXPECT_THAT(Lines("srun --mpi=pmix -N2 -n4 exchange_pmi2"), RanksServedByWireup(4));
   EXPECT_THAT(Lines("LD_LIBRARY_PATH=$PWD/lib/slurm-wireup/client bin/pmi2run -n 3 exchange_pmi1"),
               RanksServedByWireup(3));
 }
@@ -175,8 +180,7 @@ TEST_F(InstallTest, TheDoctorAcceptsTheExampleConfigurationWithItsDefaultsSpelle
   Lines(
       "sed -E 's/^#([A-Za-z]+=.)/\\1/' share/doc/wireup/examples/wireup.conf >/mnt/etc/wireup.conf",
       kRoot);
-  EXPECT_THAT(Lines("grep -v '^#' /mnt/etc/wireup.conf"),
-              Contains("CncuDirectories=/tmp,/dev/shm"));
+  EXPECT_THAT(Lines("grep -v '^#' /mnt/etc/wireup.conf"), Contains("PmiTreeWidth=32"));
   EXPECT_THAT(Lines("bin/wireupctl doctor", kRoot), Contains(HasSubstr("mpi/pmi2")));
   EXPECT_THAT(Lines("srun --mpi=pmi2 -N2 exchange_pmi2"), RanksServedByWireup(2));
 }

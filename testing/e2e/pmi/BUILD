@@ -9,10 +9,13 @@ wireup_test_library(
         "pmi_client.sh",
         "//pmi2/run:pmi2run",
         "//slurm_plugins:mpi_pmi2.so",
+        "//slurm_plugins/pmix",
         "//slurm_plugins/wireupctl",
         "//testing/programs:exchange_pmi2",
+        "//testing/programs:exchange_pmix",
         "//testing/programs:mpi_hello",
         "//testing/programs:mpi_scenario",
+        "//testing/programs:openmpi_scenario",
         "//testing/programs:own_leader",
     ],
     deps = [

@@ -13,15 +13,17 @@ using cluster::Cluster;
 using cluster::Result;
 
 std::unique_ptr<Cluster> NewCluster(cluster::Options options) {
-  options.plugins = {"slurm_plugins/mpi_pmi2.so"};
+  options.plugins.emplace_back("slurm_plugins/mpi_pmi2.so");
   options.programs = {"pmi2/run/pmi2run",
                       "slurm_plugins/wireupctl/wireupctl",
                       "testing/e2e/pmi/pmi_client.sh",
                       "testing/programs/exchange_pmi2",
+                      "testing/programs/exchange_pmix",
                       "testing/programs/mpi_hello",
                       "testing/programs/mpi_scenario",
+                      "testing/programs/openmpi_scenario",
                       "testing/programs/own_leader"};
-  options.slurm_conf.emplace_back("MpiDefault=pmi2");
+  options.slurm_conf.insert(options.slurm_conf.begin(), "MpiDefault=pmi2");
   absl::StatusOr<std::unique_ptr<Cluster>> created = Cluster::Create(std::move(options));
   if (created.ok()) return *std::move(created);
   std::cerr << created.status() << "\n";
@@ -51,7 +53,7 @@ Words operator+(Words front, const Words& back) {
 Words Messages(const Result& result) {
   Words messages;
   for (const absl::string_view line : absl::StrSplit(result.err, '\n')) {
-    for (const absl::string_view prefix : {"mpi/pmi2: ", "pmi2run: "}) {
+    for (const absl::string_view prefix : {"mpi/pmi2: ", "mpi/pmix: ", "pmi2run: "}) {
       const size_t start = line.find(prefix);
       if (start != line.npos) messages.emplace_back(line.substr(start + prefix.size()));
     }
