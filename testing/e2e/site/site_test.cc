@@ -21,7 +21,7 @@ using ::testing::HasSubstr;
 using ::testing::Not;
 
 constexpr char kFence[] = "srun -N2 pmi_client.sh 2 'init; fence; finalize'";
-constexpr char kSizeOfTmp[] = "srun df -m --output=size /tmp | tail -n1 | xargs";
+constexpr char kSizeOfShm[] = "srun df -m --output=size /dev/shm | tail -n1 | xargs";
 
 struct Switch {
   const char* name;
@@ -80,7 +80,7 @@ TEST_P(EachSwitchTest, ATypoDrainsNoNodeStopsNoDaemonAndOpensNothing) {
   ASSERT_OK(cluster_->RestartDaemon(login()));
   ASSERT_OK(cluster_->RestartDaemon(node()));
   EXPECT_OK(Shell(kFence).status());
-  EXPECT_EQ(Shell(kSizeOfTmp).out, "1536\n");
+  EXPECT_EQ(Shell(kSizeOfShm).out, "1536\n");
   if (!guard.empty()) {
     EXPECT_NE(Shell("srun --network=open echo ran").out, "ran\n");
   }
@@ -126,7 +126,7 @@ TEST_P(EachSwitchTest, ConfiglessNodesGetTheSettingsAndEachChange) {
   ASSERT_OK(cluster_->WaitUntilIdle());
   EXPECT_THAT(cluster_->Log(node()), HasSubstr(absl::StrCat(" from ", cache, "/slurm.conf")));
   EXPECT_OK(Shell(kFence).status());
-  EXPECT_EQ(Shell(kSizeOfTmp).out, "8\n");
+  EXPECT_EQ(Shell(kSizeOfShm).out, "8\n");
   if (!guard.empty()) {
     EXPECT_NE(Shell("srun --network=open echo ran").out, "ran\n");
   }
@@ -136,7 +136,7 @@ TEST_P(EachSwitchTest, ConfiglessNodesGetTheSettingsAndEachChange) {
                 .Shell("sed -i 's/=8M/=9M/; s/Open=no/Open=yes/' $SLURM_CONF", {.user = kRoot})
                 .status());
   ASSERT_NO_FATAL_FAILURE(Reconfigure());
-  EXPECT_TRUE(WaitUntil([&] { return Shell(kSizeOfTmp).out == "9\n"; }));
+  EXPECT_TRUE(WaitUntil([&] { return Shell(kSizeOfShm).out == "9\n"; }));
   if (!guard.empty()) {
     EXPECT_EQ(Shell("srun --network=open echo ran").out, "ran\n");
   }

@@ -143,9 +143,10 @@ TEST(FourNodeTest, AnMpiJobRunsInItsContainerWithEachSwitch) {
     ASSERT_OK_AND_ASSIGN(
         const auto cluster,
         Cluster::Create(OurSite({.nodes = 4, .programs = {"testing/programs/mpi_hello"}}, name)));
-    const Result job = cluster->login().Run(
-        {"srun", "-N4", "-n8", "sh", "-c",
-         absl::StrCat("printenv ", variable, " && df /tmp | grep wireup-job && exec mpi_hello")});
+    const Result job =
+        cluster->login().Run({"srun", "-N4", "-n8", "sh", "-c",
+                              absl::StrCat("printenv ", variable,
+                                           " && df /dev/shm | grep wireup-job && exec mpi_hello")});
     EXPECT_OK(job.status()) << name;
     EXPECT_THAT(job.SortedLines(),
                 Contains(AllOf(HasSubstr(" size=8"), HasSubstr(absl::StrCat(" wireup=", kVersion))))
