@@ -38,6 +38,10 @@ class Examination {
     search_.DescribeSlurm(findings_);
     LoadSettings();
     ExamineMpi();
+    if (const auto core = search_.DescribePmix(findings_)) {
+      any_in_use_ = true;
+      CheckPmix(*core, findings_);
+    }
     for (const auto& driver : Sorted<SwitchDriver>()) {
       if (const auto diagnosis = ExamineDriver(driver, "switch/", "SwitchType")) {
         CheckSwitchNeeds(conf_, settings_, *diagnosis, findings_);

@@ -20,7 +20,7 @@ constexpr int kFailureStatus = 1;
 constexpr int kUsageStatus = 2;
 
 constexpr char kHelp[] = R"(Usage: wireupctl doctor [SLURM_CONF]
-       wireupctl status [--json] JOB[.STEP]
+       wireupctl status [--json] [--ranks] JOB[.STEP]
        wireupctl jobs [--json]
        wireupctl show [--json] FILE
        wireupctl discover [--node NAME] [INTERFACE [INTERFACE]]
@@ -35,6 +35,7 @@ Checks and inspects Wireup's plugins for Slurm.
              adapters in place of interfaces.
 
   --json       Print one JSON object instead of tables.
+  --ranks      With status, list the node, pid and state of each rank.
   --node NAME  The node's name in Slurm, if slurm.conf does not tell.
   -h, --help   Print this text.
   -V, --version
@@ -48,20 +49,21 @@ struct CommandLine {
   std::string command;
   std::vector<std::string> operands;
   bool json = false;
+  bool ranks = false;
   bool help = false;
   bool version = false;
   std::string node;
 };
 
 absl::StatusOr<CommandLine> Parse(int argc, char** argv) {
-  constexpr option kOptions[] = {{"json", no_argument, nullptr, 'j'},
-                                 {"node", required_argument, nullptr, 'n'},
-                                 {"help", no_argument, nullptr, 'h'},
-                                 {"version", no_argument, nullptr, 'V'},
-                                 {}};
+  constexpr option kOptions[] = {
+      {"json", no_argument, nullptr, 'j'},       {"ranks", no_argument, nullptr, 'r'},
+      {"node", required_argument, nullptr, 'n'}, {"help", no_argument, nullptr, 'h'},
+      {"version", no_argument, nullptr, 'V'},    {}};
   CommandLine line;
   for (int letter = 0; (letter = getopt_long(argc, argv, ":hV", kOptions, nullptr)) != -1;) {
     line.json |= letter == 'j';
+    line.ranks |= letter == 'r';
     line.help |= letter == 'h';
     line.version |= letter == 'V';
     if (letter == 'n') line.node = optarg;
@@ -109,7 +111,7 @@ int Jobs(const CommandLine& line) {
 
 int Status(const CommandLine& line) {
   if (line.operands.size() != 1) return Misuse("status takes one job or step");
-  _exit(Print(DescribeSteps(line.operands[0], line.json)));
+  _exit(Print(DescribeSteps(line.operands[0], line.json, line.ranks)));
 }
 
 int Doctor(const CommandLine& line) {
@@ -123,6 +125,7 @@ int Run(const CommandLine& line) {
   if (line.command.empty()) return Misuse("no command");
   if (line.json && line.command != "show" && line.command != "status" && line.command != "jobs")
     return Misuse("only jobs, show and status take --json");
+  if (line.ranks && line.command != "status") return Misuse("only status takes --ranks");
   if (!line.node.empty() && line.command != "discover") return Misuse("only discover takes --node");
   if (line.command == "doctor") return Doctor(line);
   if (line.command == "status") return Status(line);
