@@ -136,10 +136,19 @@ wireup_library(
 )
 
 wireup_library(
+    name = "edit_distance",
+    srcs = ["edit_distance.cc"],
+    hdrs = ["edit_distance.h"],
+    deps = ["@system//:absl"],
+)
+
+wireup_library(
     name = "settings",
     srcs = ["settings.cc"],
     hdrs = ["settings.h"],
     deps = [
+        ":edit_distance",
+        ":file",
         ":key_value",
         ":log",
         ":ranges",

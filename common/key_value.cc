@@ -19,6 +19,8 @@ namespace {
 constexpr absl::string_view kSpace = " \t\v\f";
 constexpr absl::string_view kByteOrderMark = "\xef\xbb\xbf";
 constexpr absl::string_view kNoBreakSpace = "\xc2\xa0";
+// Short lines take far more memory than their bytes. A line that cannot be parsed counts too.
+constexpr size_t kMaxPairs = 1'000'000;
 
 // The start of `text`, short enough for a message.
 std::string Excerpt(absl::string_view text) {
@@ -66,7 +68,7 @@ absl::StatusOr<KeyValue> TakePair(absl::string_view& line, bool lenient) {
   });
   KeyValue pair = {.key = std::string(Take(line, key_end - line.begin()))};
   SkipSpace(line);
-  if (line.find_first_of("+-*/") == 0) line.remove_prefix(1);
+  if (line.substr(0, 1).find_first_of("+-*/") == 0) line.remove_prefix(1);
   if (pair.key.empty() || !absl::ConsumePrefix(&line, "=")) {
     return absl::InvalidArgumentError(absl::StrCat("expected Key=Value, not \"", excerpt, "\""));
   }
@@ -119,6 +121,11 @@ class Parser {
       // Text pasted from a web page has these. Slurm does not take them for spaces in its files.
       if (!options_.lenient) absl::StrReplaceAll({{kNoBreakSpace, " "}}, &line);
       const absl::Status result = ParseLine(line, location);
+      if (pairs_ > kMaxPairs) {
+        status = absl::InvalidArgumentError(
+            absl::StrCat(location, ": the configuration has more than ", kMaxPairs, " settings"));
+        break;
+      }
       if (result.ok() || (options_.lenient && !options_.on_bad_line)) continue;
       status = absl::InvalidArgumentError(absl::StrCat(location, ": ", result.message()));
       if (options_.on_bad_line) {
@@ -137,10 +144,11 @@ class Parser {
     constexpr absl::string_view kInclude = "Include";
     if (absl::StartsWithIgnoreCase(line, kInclude) &&
         StartsWithSpace(line.substr(kInclude.size()))) {
+      ++pairs_;
       return Include(absl::StripAsciiWhitespace(line.substr(kInclude.size())));
     }
     SkipSpace(line);
-    for (bool first = true; !line.empty(); first = false) {
+    for (bool first = true; !line.empty() && ++pairs_ <= kMaxPairs; first = false) {
       if (!first && !options_.lenient && !IsRecord(lines_.back())) {
         return absl::InvalidArgumentError(absl::StrCat("unexpected \"", Excerpt(line),
                                                        "\" after the value of ",
@@ -188,6 +196,7 @@ class Parser {
   std::vector<std::string> open_files_;
   size_t included_files_ = 0;
   size_t bytes_ = 0;
+  size_t pairs_ = 0;
   std::vector<KeyValueLine> lines_;
 };
 

@@ -42,6 +42,13 @@ TEST(KeyValueTest, ReadsFilesSavedOnOtherSystems) {
               testing::HasSubstr("not UTF-16"));
 }
 
+TEST(KeyValueTest, RefusesMoreThanAMillionSettingsEvenWhenLenient) {
+  std::string text;
+  for (int i = 0; i < 1'000'001; ++i) text += "A=1 ";
+  EXPECT_EQ(Parsed(text, {.lenient = true}),
+            "f:1: the configuration has more than 1000000 settings");
+}
+
 TEST(KeyValueTest, ErrorsNameTheLine) {
   EXPECT_EQ(Parsed("B=1\\\n2\nA="), "f:3: A=: the value is missing");
   EXPECT_EQ(Parsed("A"), "f:1: expected Key=Value, not \"A\"");
@@ -143,6 +150,14 @@ TEST(SettingsTest, BadValuesAndUnknownKeysNameFileAndLine) {
   EXPECT_OK(ReadPmiSettings("CncuCount=1"));
 }
 
+TEST(SettingsTest, AKeyThatLacksPartOfItsPrefixIsUnknown) {
+  ASSERT_OK_AND_ASSIGN(const Settings settings, Settings::Parse("FirewallAllowOpen=no"));
+  SettingsReader reader(settings, "JobFirewall");
+  reader.Bool("JobFirewallAllowOpen", true);
+  EXPECT_TRUE(reader.InDoubt("JobFirewallAllowOpen"));
+  EXPECT_THAT(reader.Finish(), FailsWith("unknown key; the nearest is JobFirewallAllowOpen"));
+}
+
 TEST(SettingsTest, TheFileIsOptionalButMustBeReadable) {
   const TempDirectory directory;
   EXPECT_OK(Settings::Load(directory.Path("wireup.conf")));
@@ -181,6 +196,20 @@ TEST_F(TolerantSettingsTest, ReportsEachBadLineAndUsesTheRest) {
                              HasSubstr(":2: expected Key=Value"), HasSubstr(":3: unexpected \"5\""),
                              HasSubstr(":4: PimMode=fast: unknown key; the nearest is PmiMode"),
                              HasSubstr(":5: PmiPorts=x"), HasSubstr("absent")));
+}
+
+TEST_F(TolerantSettingsTest, RefusesThreeMillionLinesWithOneMessage) {
+  std::string text;
+  for (int i = 0; i < 3'000'000; ++i) text += "AriesPort=1\n";
+  EXPECT_FALSE(AllowsOpen(text));
+  EXPECT_THAT(problems_,
+              testing::ElementsAre(testing::EndsWith("wireup.conf: the settings exceed 1 MiB")));
+}
+
+TEST_F(TolerantSettingsTest, IncludedFilesCountTowardsTheLimit) {
+  directory_.Write("half", std::string(600'000, '#'));
+  Load("Include half\nInclude half\n");
+  EXPECT_THAT(problems_, testing::ElementsAre(testing::EndsWith("the settings exceed 1 MiB")));
 }
 
 TEST_F(TolerantSettingsTest, ASafetySettingNeverFailsOpen) {

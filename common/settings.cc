@@ -6,14 +6,14 @@
 #include <array>
 #include <atomic>
 #include <climits>
-#include <numeric>
 #include <utility>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
+#include "common/edit_distance.h"
+#include "common/file.h"
 #include "common/log.h"
 #include "common/status.h"
 
@@ -22,20 +22,31 @@ namespace {
 
 // A key with another prefix is taken for a mistyped one of ours if this few letters differ.
 constexpr size_t kMaxTypos = 2;
+// Of wireup.conf with all that it includes.
+constexpr size_t kMaxSettingsBytes = size_t{1} << 20;
 
-// How many letters must be added, removed or changed to make one text the other, in any case.
-size_t EditDistance(absl::string_view left, absl::string_view right) {
-  std::vector<size_t> row(right.size() + 1);
-  std::iota(row.begin(), row.end(), 0);
-  for (const char letter : left) {
-    size_t diagonal = row[0]++;
-    for (size_t i = 1; i < row.size(); ++i) {
-      const bool same = absl::ascii_tolower(letter) == absl::ascii_tolower(right[i - 1]);
-      const size_t best = std::min({row[i] + 1, row[i - 1] + 1, diagonal + (same ? 0 : 1)});
-      diagonal = std::exchange(row[i], best);
-    }
+absl::StatusOr<std::vector<KeyValueLine>> ReadLines(const std::string& path,
+                                                    KeyValueOptions options) {
+  size_t left = kMaxSettingsBytes;
+  options.read_file = [&left](const std::string& file) -> absl::StatusOr<std::string> {
+    absl::StatusOr<std::string> text = ReadFile(file, left);
+    if (text.ok()) left -= text->size();
+    if (!absl::IsOutOfRange(text.status())) return text;
+    return absl::OutOfRangeError(
+        absl::StrCat(file, ": the settings exceed ", kMaxSettingsBytes >> 20, " MiB"));
+  };
+  return ReadSiteFile(path, options);
+}
+
+// Whether `given` is `key` without the start of it, as FirewallAllowOpen is JobFirewallAllowOpen.
+bool LacksStart(absl::string_view given, absl::string_view key, absl::string_view prefix) {
+  constexpr size_t kMinLetters = 6;
+  if (given.size() >= key.size() || !absl::EndsWithIgnoreCase(key, given)) return false;
+  if (given.size() + prefix.size() == key.size()) return true;
+  for (const absl::string_view other : {"Pmi", "Cncu", "Aries", "Federation"}) {
+    if (absl::StartsWithIgnoreCase(given, other)) return false;
   }
-  return row.back();
+  return given.size() >= kMinLetters;
 }
 
 // Daemons read the settings for each job, and would fill their logs. This takes no lock, because
@@ -58,7 +69,7 @@ std::string ShortHostName() {
 }  // namespace
 
 absl::StatusOr<Settings> Settings::Load(const std::string& path) {
-  absl::StatusOr<std::vector<KeyValueLine>> lines = ReadSiteFile(path);
+  absl::StatusOr<std::vector<KeyValueLine>> lines = ReadLines(path, {});
   Settings settings;
   if (absl::IsNotFound(lines.status())) return settings;
   ASSIGN_OR_RETURN(settings.lines_, std::move(lines));
@@ -79,7 +90,7 @@ Settings Settings::LoadTolerantly(const std::string& path, SettingsOptions optio
     settings.incomplete_ = true;
     settings.options_.on_problem(problem);
   };
-  absl::StatusOr<std::vector<KeyValueLine>> lines = ReadSiteFile(path, {.on_bad_line = skip});
+  absl::StatusOr<std::vector<KeyValueLine>> lines = ReadLines(path, {.on_bad_line = skip});
   if (lines.ok()) {
     settings.lines_ = *std::move(lines);
   } else if (!absl::IsNotFound(lines.status())) {
@@ -188,8 +199,8 @@ std::vector<absl::Status> SettingsReader::UnknownKeys() const {
     const KeyValue& pair = line.front();
     std::pair<size_t, std::string> nearest = {SIZE_MAX, ""};
     for (const std::string& key : known_keys_) {
-      const bool lacks_prefix = absl::EqualsIgnoreCase(prefix_ + pair.key, key);
-      nearest = std::min(nearest, {lacks_prefix ? 1 : EditDistance(pair.key, key), key});
+      const bool lacks_start = LacksStart(pair.key, key, prefix_);
+      nearest = std::min(nearest, {lacks_start ? 1 : EditDistance(pair.key, key), key});
     }
     const auto& [distance, key] = nearest;
     if (distance > 0 && (distance <= kMaxTypos || absl::StartsWithIgnoreCase(pair.key, prefix_))) {
