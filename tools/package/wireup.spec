@@ -17,7 +17,7 @@
 %global __brp_check_rpaths %{nil}
 
 Name:           wireup
-Version:        0.2.0
+Version:        0.3.0
 Release:        1.slurm%{slurm_version}%{?dist}
 Summary:        Slurm plugins for MPI start-up, interconnects and node clean-up
 License:        GPL-2.0-or-later
