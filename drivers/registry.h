@@ -34,6 +34,7 @@ struct Diagnosis {
   std::string backend;  // The one that would run.
   std::vector<Check> checks;
   std::vector<NumberRange> ports;  // The ports that it takes on a node.
+  uint16_t udp_port = 0;           // One on which the other hosts must reach this one, or 0.
   uint32_t max_tasks = 0;          // How many tasks a node can hold at a time; 0 for any number.
 };
 
@@ -55,6 +56,10 @@ struct Registration {
 
   // How its keys in wireup.conf start, such as "Aries".
   absl::string_view settings_prefix;
+
+  // For a switch driver that can work beside another: whether wireup.conf asks for that. It then
+  // gets only StartNode and CheckNode, as slurmd starts.
+  bool (*is_turned_on)(const Settings& settings) = nullptr;
 
   // For `wireupctl show`: what a file holds. NotFound if it is not one of this driver's.
   absl::StatusOr<Report> (*describe)(absl::string_view file_bytes) = nullptr;

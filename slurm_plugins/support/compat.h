@@ -30,6 +30,7 @@ extern "C" {
 #include "src/slurmd/slurmstepd/slurmstepd_job.h"
 #if WIREUP_SLURM_SINCE(23, 2)
 #include "src/interfaces/acct_gather.h"
+#include "src/interfaces/auth.h"
 #include "src/interfaces/gres.h"
 #include "src/interfaces/mpi.h"
 #include "src/interfaces/proctrack.h"
@@ -37,6 +38,7 @@ extern "C" {
 #else
 #include "src/common/gres.h"
 #include "src/common/slurm_acct_gather.h"
+#include "src/common/slurm_auth.h"
 #include "src/common/slurm_mpi.h"
 #include "src/slurmd/common/proctrack.h"
 #endif
@@ -96,11 +98,12 @@ inline void SignalStep(slurm_step_id_t step, uint16_t signal) {
 #endif
 }
 
-inline int LoadJob(job_info_msg_t** reply, uint32_t job_id, uint16_t flags) {
+inline int LoadJob(job_info_msg_t** reply, uint32_t job_id, uint16_t flags,
+                   decltype(slurm_load_job)& load = slurm_load_job) {
 #if WIREUP_SLURM_SINCE(26, 5)
-  return slurm_load_job(reply, StepId(job_id), flags);
+  return load(reply, StepId(job_id), flags);
 #else
-  return slurm_load_job(reply, job_id, flags);
+  return load(reply, job_id, flags);
 #endif
 }
 

@@ -35,14 +35,30 @@ bool Listens(const Host& host, int port) {
 }
 
 bool NeedsCgroups(const Options& options) {
-  return std::ranges::any_of(options.plugins, [](const std::string& plugin) {
-    return absl::StrContains(plugin, "job_firewall");
-  });
+  return options.cgroups || std::ranges::any_of(options.plugins, [](const std::string& plugin) {
+           return absl::StrContains(plugin, "job_firewall");
+         });
 }
 
-// If `file` is Bazel's output `built`: the PMIx host program that was built with it. Else empty.
+// If `file` is Bazel's output `built`: the output `companion` that was built with it. Else empty.
+std::string CompanionOf(absl::string_view file, absl::string_view built, const char* companion) {
+  return absl::ConsumeSuffix(&file, built) ? absl::StrCat(file, companion) : "";
+}
+
 std::string PmixHostOf(absl::string_view file, absl::string_view built) {
-  return absl::ConsumeSuffix(&file, built) ? absl::StrCat(file, "pmi2/pmix/host/wireup-pmix") : "";
+  return CompanionOf(file, built, "pmi2/pmix/host/wireup-pmix");
+}
+
+// Empty if no plugin needs the service.
+std::string GuardOf(const std::vector<std::string>& plugins) {
+  for (const std::string& plugin : plugins) {
+    for (const char* built :
+         {"slurm_plugins/switch_job_firewall.so", "slurm_plugins/switch_federation.so"}) {
+      std::string guard = CompanionOf(plugin, built, "slurm_plugins/guard/wireup-guard");
+      if (access(guard.c_str(), X_OK) == 0) return guard;
+    }
+  }
+  return "";
 }
 
 }  // namespace
@@ -59,6 +75,7 @@ absl::StatusOr<std::unique_ptr<Cluster>> Cluster::Create(Options options) {
   RETURN_IF_ERROR(WithContext(cluster->Connect(), "cannot make the network"));
   RETURN_IF_ERROR(cluster->InstallFiles());
   RETURN_IF_ERROR(cluster->StartMunge());
+  RETURN_IF_ERROR(cluster->StartGuards());
   if (cluster->options_.start_slurm) RETURN_IF_ERROR(cluster->StartSlurm());
   return cluster;
 }
@@ -186,6 +203,26 @@ absl::Status Cluster::StartMunge() {
   return absl::OkStatus();
 }
 
+absl::Status Cluster::StartGuards() {
+  const std::string program = GuardOf(options_.plugins);
+  if (program.empty()) return absl::OkStatus();
+  RETURN_IF_ERROR(login().CopyIn(program, kProgramDir));
+  for (const Host& host : hosts_) {
+    if (!IsNode(host)) RETURN_IF_ERROR(StartGuard(host));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Cluster::StartGuard(const Host& host) {
+  const std::string name = "guard on " + host.name();
+  daemons_.erase(name);
+  Process& guard =
+      daemons_.emplace(name, host.Start({"wireup-guard"}, {.user = kRoot})).first->second;
+  // Its first line comes once it is at work.
+  if (guard.WaitForOutput("\n") && guard.running()) return absl::OkStatus();
+  return WithContext(guard.Wait(absl::ZeroDuration()).status(), name);
+}
+
 absl::Status Cluster::Upgrade(const std::string& slurm_prefix,
                               const std::vector<std::string>& plugins) {
   for (const Host& host : hosts_) {
@@ -196,6 +233,7 @@ absl::Status Cluster::Upgrade(const std::string& slurm_prefix,
   options_.slurm_prefix = slurm_prefix;
   options_.plugins = plugins;
   RETURN_IF_ERROR(InstallFiles());
+  RETURN_IF_ERROR(StartGuards());
   return StartDaemons();
 }
 

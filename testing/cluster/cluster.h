@@ -63,6 +63,10 @@ class Cluster {
   // For SIGSTOP, SIGCONT and SIGHUP.
   void SignalDaemon(const Host& host, int signal);
 
+  // Starts wireup-guard, in place of any that runs. The cluster does so on hosts that are no nodes,
+  // if a plugin needs it.
+  absl::Status StartGuard(const Host& host);
+
   // Waits until no job is left and every node is idle.
   absl::Status WaitUntilIdle(absl::Duration timeout = kDefaultTimeout);
 
@@ -91,6 +95,7 @@ class Cluster {
   absl::Status InstallFiles();
   absl::Status StartDaemons();
   absl::Status StartMunge();
+  absl::Status StartGuards();
   absl::Status ConfigureBridges(const std::string& commands);
   bool IsNode(const Host& host) const;
   void LaunchDaemon(const Host& host, const std::vector<std::string>& arguments);
@@ -98,7 +103,7 @@ class Cluster {
 
   Options options_;
   std::string slurm_version_;
-  Cgroups cgroups_;  // Each slurmd's, if the job firewall is among the plugins.
+  Cgroups cgroups_;  // Each slurmd's, with Options::cgroups.
   Process room_;
   std::deque<Host> hosts_;  // The nodes, then the login host, then the backup.
   std::map<std::string, Process> daemons_;

@@ -43,6 +43,8 @@ struct Options {
   bool backup_controller = false;
   // Gives each host an eth1, on a network of its own that Slurm does not use.
   bool second_interface = false;
+  // Gives each slurmd a cgroup v2 group, which the job firewall of earlier releases needs.
+  bool cgroups = false;
   Addresses addresses = Addresses::kIpv4;
   // When false, the hosts can be prepared before Cluster::StartSlurm().
   bool start_slurm = true;
