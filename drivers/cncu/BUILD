@@ -51,8 +51,15 @@ wireup_library(
 # Its user also links //drivers/cncu/vendor, or the stand-in's build of that.
 wireup_library(
     name = "driver",
-    srcs = ["driver.cc"],
-    hdrs = ["driver.h"],
+    srcs = [
+        "driver.cc",
+        "records.cc",
+        "recovery.cc",
+    ],
+    hdrs = [
+        "driver.h",
+        "records.h",
+    ],
     deps = [
         ":backend",
         ":options",

@@ -24,6 +24,24 @@ struct Ending {
   std::string waiting_for;
 };
 
+// What a backend must also do if it gives each job its own files and IPC objects.
+class Isolation {
+ public:
+  virtual ~Isolation() = default;
+
+  // Whether `process` has the job's view of the files.
+  virtual bool IsInside(const JobRecord& job, pid_t process) = 0;
+
+  // As ContainerDriver's methods of these names.
+  virtual absl::Status PrepareJob(const JobRecord& job, const JobUser& user,
+                                  const std::string& work_dir) = 0;
+  virtual absl::StatusOr<MovedOutputs> PrepareStep(const JobRecord& job,
+                                                   const StepFiles& files) = 0;
+  virtual absl::StatusOr<MovedOutputs> KeepOpenOutputs(const JobRecord& job,
+                                                       const OpenOutputs& outputs) = 0;
+  virtual absl::Status EnterFiles(const JobRecord& job) = 0;
+};
+
 class Backend {
  public:
   virtual ~Backend() = default;
@@ -37,19 +55,12 @@ class Backend {
   virtual absl::Status Join(const JobRecord& job, const JoinRequest& request) = 0;
   virtual absl::Status Attach(const JobRecord& job, uint64_t process_container) = 0;
   virtual absl::StatusOr<UniqueFd> OpenNamespace(const JobRecord& job) = 0;
-  virtual absl::Status PrepareFiles(const JobRecord& /*job*/, const std::string& /*work_dir*/) {
-    return absl::OkStatus();
-  }
-  virtual absl::Status EnterFiles(const JobRecord& /*job*/) { return absl::OkStatus(); }
-  virtual absl::Status NoteStepFiles(const JobRecord& /*job*/, const StepFiles& /*files*/) {
-    return absl::OkStatus();
-  }
 
   // The job ended during a Join or Attach: undoes what that may have made. Takes no lock.
   virtual void UndoLateEntry(const JobRecord& job) = 0;
 
-  // Whether the node's Prolog and Epilog belong in the container.
-  virtual bool ContainsNodeScripts() const = 0;
+  // Null unless the backend keeps jobs apart. The node's Prolog and Epilog then stay outside.
+  virtual Isolation* isolation() = 0;
 };
 
 // Cray's reservations: the kernel notes what a job's processes create, and removes it at the end.

@@ -22,6 +22,7 @@ absl::StatusOr<Report> DescribeRecord(absl::string_view bytes) {
   return Report{.format = "cncu-job",
                 .fields = {{"version", envelope.version},
                            {"job_id", job.job_id()},
+                           {"leader_id", job.leader_id()},
                            {"uid", job.uid()},
                            {"backend", job.backend()},
                            {"created_unix_seconds", job.created_unix_seconds()},

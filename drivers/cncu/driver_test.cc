@@ -72,7 +72,7 @@ class CncuDriverTest : public ::testing::Test {
   }
 
   void Sweep(bool over = false) {
-    driver_->Sweep([over](uint32_t) { return over; });
+    driver_->Sweep(/*with_steps=*/{7}, [over](uint32_t) { return over; });
   }
 
   void ExpectNothingLeft() const {
@@ -123,18 +123,20 @@ TEST_F(CncuDriverTest, AJobWhoseHolderDiedEndsOnceItIsOver) {
   ExpectNothingLeft();
 }
 
-TEST_F(CncuDriverTest, AJobThatWasNeverHeldGetsTimeForItsProlog) {
-  ASSERT_OK(driver_->Create(7, kUid));
-  Sweep(/*over=*/true);
-  EXPECT_THAT(Files(), ElementsAre("7.job"));
-  clock_.Sleep(absl::Minutes(10));
+TEST_F(CncuDriverTest, AJobWithNoStepEndsAsSoonAsItIsOverWhetherHeldOrNot) {
+  const auto holder = NewDriver();
+  ASSERT_OK(holder->Hold(8, kUid));
+  ASSERT_OK(driver_->Create(9, kUid));
+  Sweep(/*over=*/false);
+  EXPECT_THAT(kernel::Reservations(), ElementsAre(Key(8), Key(9)));
   Sweep(/*over=*/true);
   ExpectNothingLeft();
 }
 
-TEST_F(CncuDriverTest, AHolderThatOutlivesItsJobKeepsTheContainerForTenMinutesAtMost) {
+TEST_F(CncuDriverTest, AJobWithAHolderAndAStepIsAskedAboutEveryTenMinutes) {
   const auto holder = NewDriver();
   ASSERT_OK(holder->Hold(7, kUid));
+  Sweep(/*over=*/true);
   clock_.Sleep(absl::Minutes(10));
   Sweep(/*over=*/false);
   EXPECT_OK(Join(7));
@@ -147,7 +149,7 @@ TEST_F(CncuDriverTest, AJobThatComesBackDuringASweepKeepsItsContainer) {
   ASSERT_OK(NewDriver()->Hold(7, kUid));
   const auto holder = NewDriver();
   bool came_back = false;
-  driver_->Sweep([&](uint32_t) {
+  driver_->Sweep({}, [&](uint32_t) {
     if (came_back) return false;
     came_back = holder->Hold(7, kUid).ok();
     return true;
@@ -489,8 +491,10 @@ TEST(OptionsTest, TheDefaultsAreThoseOfTheManual) {
   ASSERT_OK_AND_ASSIGN(const Options options, OptionsOf(""));
   EXPECT_EQ(options.backend, "linux");
   EXPECT_THAT(options.directories,
-              ElementsAre(PrivateDirectory{"/tmp"}, PrivateDirectory{"/dev/shm"}));
+              ElementsAre(PrivateDirectory{"/tmp", "/tmp"}, PrivateDirectory{"/dev/shm"}));
   EXPECT_EQ(options.memory_size, "50%");
+  EXPECT_THAT(OptionsOf("CncuDirectories=/tmp,/dev/shm")->directories,
+              ElementsAre(PrivateDirectory{"/tmp"}, PrivateDirectory{"/dev/shm"}));
 }
 
 TEST(OptionsTest, ReadsWhatPeopleType) {

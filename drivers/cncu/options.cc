@@ -126,7 +126,7 @@ absl::StatusOr<Options> ReadOptions(const Settings& settings, bool vendor_built_
   Options options;
   options.backend = ChooseBackend(reader, "CncuBackend", vendor_built_in);
   options.directories =
-      Read(settings, reader, "CncuDirectories", "/tmp,/dev/shm", ParseDirectories);
+      Read(settings, reader, "CncuDirectories", "/tmp:/tmp,/dev/shm", ParseDirectories);
   options.memory_size = Read(settings, reader, "CncuMemorySize", "50%", ParseSize);
   options.node_paths = Read(settings, reader, "CncuNodePaths", "/tmp/nvidia-mps", ParsePaths);
   RETURN_IF_ERROR(reader.Finish());

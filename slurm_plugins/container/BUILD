@@ -8,8 +8,16 @@ wireup_library(
     srcs = [
         "adapter.cc",
         "adapter.h",
+        "mailbox.cc",
+        "mailbox.h",
         "node.cc",
         "node.h",
+        "readiness.cc",
+        "readiness.h",
+        "spank.cc",
+        "spank.h",
+        "srun_outputs.cc",
+        "srun_outputs.h",
         "step_files.cc",
         "step_files.h",
         "switch_mounts.cc",
@@ -17,6 +25,8 @@ wireup_library(
         HOOKS_FILE,
     ],
     deps = [
+        "//common:clock",
+        "//common:file",
         "//common:hostlist",
         "//common:log",
         "//common:mutex",
@@ -26,7 +36,6 @@ wireup_library(
         "//drivers:registry",
         "//slurm_plugins/support:compat",
         "//slurm_plugins/support:plugin",
-        "//slurm_plugins/support:step_title",
     ],
     alwayslink = True,
 )

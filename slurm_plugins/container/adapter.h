@@ -1,5 +1,5 @@
 // The container plugin, for the driver that the plugin's type names. A file hooks_GENERATION.cc
-// maps Slurm's hooks to these functions.
+// maps Slurm's hooks to these functions. In slurmstepd the plugin has SPANK's hooks too (spank.h).
 //
 // An `int` result is SLURM_SUCCESS or SLURM_ERROR. Failures are logged, and nothing throws.
 
@@ -10,19 +10,15 @@
 
 namespace wireup::slurm {
 
-// This process's driver, from a successful init() on.
-ContainerDriver& TheContainerDriver();
-
 // As slurmd starts.
 int RestoreContainers(bool recover);
 
-// In slurmd, before the Prolog.
+// In slurmd, before the Prolog and before sbcast.
 int CreateContainer(uint32_t job_id, uid_t uid);
 
 struct ExternStep {
   uint32_t job_id = 0;
   uid_t uid = 0;
-  const char* work_dir = nullptr;  // The job's. If null, slurmctld is asked.
   bool writes_x11_cookie = false;  // Without joining the container first.
 };
 
@@ -30,8 +26,14 @@ struct ExternStep {
 int HoldContainer(const ExternStep& step);
 int ReleaseContainer(uint32_t job_id);
 
+// In slurmd, at the job's end.
+int DeleteContainer(uint32_t job_id);
+
 // In a forked child of the job. `becomes_slurmstepd` if it is about to execute that program.
 int JoinContainer(const JoinRequest& request, bool becomes_slurmstepd = false);
+
+// In slurmstepd, once it has forked the tasks.
+int AttachToContainer(uint32_t job_id, uint64_t process_container);
 
 // In the extern step: a descriptor of the mount namespace that an adopted login enters. It stays
 // open. 0 if there is no such namespace, and -1 on failure.

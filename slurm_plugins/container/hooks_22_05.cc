@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include "slurm_plugins/container/adapter.h"
-#include "slurm_plugins/support/plugin.h"
 // Slurm's headers come last.
 #include "slurm_plugins/support/compat.h"
 
@@ -38,12 +37,13 @@ class Proctrack final : public ProcessTracker {
 };
 
 // slurmd serves each request on a new thread. One that creates the container goes on to run the
-// Prolog or to open a file for the job, as sbcast does; one that does not runs the Epilog.
-thread_local bool created_in_this_request = false;
+// Prolog, as root, or to open a file for sbcast, as the job's user. One that does not runs the
+// Epilog.
+thread_local bool created_for_root = false;
 
 Joiner WhoJoins(uid_t uid) {
   if (!running_in_slurmd() || uid != getuid()) return Joiner::kJob;
-  return created_in_this_request ? Joiner::kPrologUnlessHeld : Joiner::kNodeScript;
+  return created_for_root ? Joiner::kPrologUnlessHeld : Joiner::kNodeScript;
 }
 
 }  // namespace
@@ -51,13 +51,13 @@ Joiner WhoJoins(uid_t uid) {
 extern "C" {
 
 int container_p_create(uint32_t job_id, uid_t uid) {
-  created_in_this_request = true;
+  created_for_root = uid == getuid();
   return CreateContainer(job_id, uid);
 }
 
 #if WIREUP_SLURM_SINCE(23, 2)
 int container_p_stepd_create(uint32_t job_id, stepd_step_rec_t* step) {
-  return HoldContainer({job_id, step->uid, step->cwd, step->x11 != 0});
+  return HoldContainer({job_id, step->uid, step->x11 != 0});
 }
 #else
 int container_p_stepd_create(uint32_t job_id, uid_t uid) {
@@ -78,12 +78,10 @@ int container_p_join(uint32_t job_id, uid_t uid) {
 }
 
 int container_p_add_cont(uint32_t job_id, uint64_t process_container) {
-  return EntryPoint([&] { return TheContainerDriver().Attach(job_id, process_container); });
+  return AttachToContainer(job_id, process_container);
 }
 
-int container_p_delete(uint32_t job_id) {
-  return EntryPoint([&] { return TheContainerDriver().Delete(job_id); });
-}
+int container_p_delete(uint32_t job_id) { return DeleteContainer(job_id); }
 
 // The driver reads its settings for each job.
 void container_p_reconfig() {}

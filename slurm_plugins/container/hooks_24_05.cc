@@ -11,7 +11,7 @@ extern "C" {
 int container_p_restore(char* /*spool*/, bool recover) { return RestoreContainers(recover); }
 
 int container_p_stepd_create(uint32_t job_id, stepd_step_rec_t* step) {
-  if (HoldContainer({job_id, step->uid, step->cwd, step->x11 != 0}) != SLURM_SUCCESS) {
+  if (HoldContainer({job_id, step->uid, step->x11 != 0}) != SLURM_SUCCESS) {
     return SLURM_ERROR;
   }
   return MountForSwitchPlugin(*step, switch_g_fs_init);

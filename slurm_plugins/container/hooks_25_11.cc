@@ -1,5 +1,6 @@
 // The hooks of Slurm 25.11 and later, which call a container plugin a namespace plugin.
 
+#include <fcntl.h>
 #include <sched.h>
 
 #include "slurm_plugins/container/adapter.h"
@@ -12,8 +13,7 @@ extern "C" {
 int namespace_p_restore(char* /*spool*/, bool recover) { return RestoreContainers(recover); }
 
 int namespace_p_stepd_create(stepd_step_rec_t* step) {
-  if (HoldContainer({step->step_id.job_id, step->uid, step->cwd}) != SLURM_SUCCESS)
-    return SLURM_ERROR;
+  if (HoldContainer({step->step_id.job_id, step->uid}) != SLURM_SUCCESS) return SLURM_ERROR;
   return MountForSwitchPlugin(*step, switch_g_fs_init);
 }
 
@@ -32,9 +32,16 @@ int namespace_p_join(slurm_step_id_t* step_id, uid_t uid, bool becomes_slurmstep
 int namespace_p_join_external(slurm_step_id_t* step_id, list_t* namespaces) {
   const int fd = LoginNamespace(step_id->job_id);
   if (fd <= 0) return fd;
+#if WIREUP_SLURM_SINCE(26, 11)
+  // The list frees its entries, and closes their descriptors.
+  auto* const mounts = static_cast<ns_fd_map_t*>(xmalloc(sizeof(ns_fd_map_t)));
+  *mounts = {.type = CLONE_NEWNS, .fd = fcntl(fd, F_DUPFD_CLOEXEC, 0)};
+  list_append(namespaces, mounts);
+#else
   // The list does not own its entries. The descriptor is the same for every login.
   static ns_fd_map_t mounts = {.type = CLONE_NEWNS, .fd = fd};
   list_append(namespaces, &mounts);
+#endif
   return list_count(namespaces);
 }
 

@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
-#include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "absl/types/span.h"
@@ -28,14 +27,14 @@ bool Answers(step_loc_t& step) {
       .valid();
 }
 
-std::set<uint32_t> JobsThatAnswer(absl::FunctionRef<bool(const slurm_step_id_t&)> wanted) {
+std::set<uint32_t> JobsWithAStep(absl::FunctionRef<bool(step_loc_t&)> wanted) {
   std::set<uint32_t> jobs;
   auto* steps = stepd_available(conf->spooldir, conf->node_name);
   if (steps == nullptr) return jobs;
   auto* cursor = list_iterator_create(steps);
   while (auto* step = static_cast<step_loc_t*>(list_next(cursor))) {
     const uint32_t job_id = step->step_id.job_id;
-    if (wanted(step->step_id) && !jobs.contains(job_id) && Answers(*step)) jobs.insert(job_id);
+    if (!jobs.contains(job_id) && wanted(*step)) jobs.insert(job_id);
   }
   list_iterator_destroy(cursor);
   list_destroy(steps);
@@ -93,35 +92,34 @@ absl::StatusOr<ContainerDriver::Context> DescribeNode() {
       .scheduler_paths = SchedulerPaths()};
 }
 
-absl::StatusOr<std::string> AskForWorkDir(uint32_t job_id) {
+bool StartedBefore(uint32_t job_id, time_t time) {
   const JobRecords records = AskForJob(job_id);
-  if (records == nullptr) {
-    const char* cause = slurm_strerror(errno);
-    return absl::UnavailableError(
-        absl::StrCat("job ", job_id, ": cannot ask slurmctld for its working directory: ", cause));
-  }
-  for (const job_info_t& job : JobsIn(records)) {
-    if (JobIdOf(job) == job_id && job.work_dir != nullptr) return job.work_dir;
-  }
-  return "";
+  return records != nullptr && std::ranges::any_of(JobsIn(records), [&](const job_info_t& job) {
+           return JobIdOf(job) == job_id && job.start_time < time;
+         });
 }
 
 bool EveryJobHasAnExternStep() { return (slurm_conf.prolog_flags & PROLOG_FLAG_CONTAIN) != 0; }
 
-std::set<uint32_t> JobsWithSteps() {
-  return JobsThatAnswer([](const slurm_step_id_t&) { return true; });
+std::set<uint32_t> JobsWithSteps() { return JobsWithAStep(Answers); }
+
+std::set<uint32_t> JobsWithSockets() {
+  return JobsWithAStep([](step_loc_t&) { return true; });
 }
 
 bool HasOrdinarySteps(uint32_t job_id) {
-  const auto is_ordinary = [job_id](const slurm_step_id_t& step) {
-    return step.job_id == job_id && step.step_id != SLURM_EXTERN_CONT;
+  const auto is_ordinary = [job_id](step_loc_t& step) {
+    return step.step_id.job_id == job_id && step.step_id.step_id != SLURM_EXTERN_CONT &&
+           Answers(step);
   };
-  return JobsThatAnswer(is_ordinary).contains(job_id);
+  return !JobsWithAStep(is_ordinary).empty();
 }
 
 bool IsOverOnThisNode(uint32_t job_id) {
-  const auto is_its = [job_id](const slurm_step_id_t& step) { return step.job_id == job_id; };
-  if (JobsThatAnswer(is_its).contains(job_id)) return false;
+  const auto is_its = [job_id](step_loc_t& step) {
+    return step.step_id.job_id == job_id && Answers(step);
+  };
+  if (!JobsWithAStep(is_its).empty()) return false;
   const JobRecords records = AskForJob(job_id);
   if (records == nullptr) return errno == ESLURM_INVALID_JOB_ID;
   return std::ranges::none_of(JobsIn(records), [job_id](const job_info_t& job) {

@@ -1,35 +1,46 @@
 // Gives slurmstepd its job's view of the files. Slurm opens a step's input and output, enters its
 // working directory and writes the X11 cookie in slurmstepd, before any task joins the container.
 //
-// There is one object in a process. Call it on slurmstepd's main thread, or in a child of that.
+// Call these on slurmstepd's main thread. Include this last.
 
 #ifndef WIREUP_SLURM_PLUGINS_CONTAINER_STEP_FILES_H_
 #define WIREUP_SLURM_PLUGINS_CONTAINER_STEP_FILES_H_
 
-#include <atomic>
 #include <cstdint>
+#include <string>
 
 #include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "common/unique_fd.h"
 #include "drivers/container_driver.h"
+// Slurm's headers come last.
+#include "slurm_plugins/support/compat.h"
 
 namespace wireup::slurm {
 
-class StepFileView {
+// The job's own id, unless it is a later component of a heterogeneous job.
+uint32_t LeaderOf(const stepd_step_rec_t& step);
+
+StepFiles FilesOf(const stepd_step_rec_t& step);
+
+// In a step that has tasks: makes its outputs the node's files, and takes the job's view for good.
+// If that fails it keeps the node's view, so Slurm opens the files as it would with no container.
+void EnterWithFiles(ContainerDriver& driver, const stepd_step_rec_t& step);
+
+// What the user must be told about where this node keeps outputs. Empty if nothing. Thread-safe.
+std::string NoticeOf(const absl::StatusOr<MovedOutputs>& moved);
+
+// Logs that, and has the step's srun print it.
+void TellUser(const stepd_step_rec_t& step, const std::string& notice);
+
+// For the extern step, which must Leave before it ends the container.
+class TemporaryView {
  public:
-  // In a step that has tasks, for the rest of its life.
-  absl::Status EnterForTasks(ContainerDriver& driver, uint32_t job_id);
-
-  // In the extern step, which must Leave before it ends the container.
-  absl::Status EnterForAWhile(ContainerDriver& driver, uint32_t job_id);
+  absl::Status Enter(ContainerDriver& driver, uint32_t job_id);
   absl::Status Leave();
-
-  // In a child that has joined the job. The first task tells the driver which files Slurm chose.
-  absl::Status AfterJoin(ContainerDriver& driver, uint32_t job_id);
 
  private:
   UniqueFd node_mounts_;
-  std::atomic<bool>* noted_ = nullptr;  // In memory that the children share.
 };
 
 }  // namespace wireup::slurm

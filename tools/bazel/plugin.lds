@@ -3,6 +3,6 @@
   global:
     plugin_name; plugin_type; plugin_version; plugin_id;
     init; fini;
-    mpi_p_*; switch_p_*; container_p_*; namespace_p_*;
+    mpi_p_*; switch_p_*; container_p_*; namespace_p_*; slurm_spank_*;
   local: *;
 };

@@ -11,12 +11,14 @@ wireup_library(
 wireup_library(
     name = "linux",
     srcs = [
+        "backend.cc",
         "ipc_namespace.cc",
         "ipc_namespace.h",
-        "backend.cc",
+        "job_view.cc",
+        "job_view.h",
         "mounts.cc",
-        "node_files.cc",
-        "node_files.h",
+        "outputs.cc",
+        "outputs.h",
         "processes.cc",
         "processes.h",
         "scratch_thread.cc",
@@ -50,7 +52,11 @@ wireup_library(
 
 wireup_test(
     name = "backend_test",
-    srcs = ["backend_test.cc"],
+    srcs = [
+        "backend_test.cc",
+        "files_test.cc",
+        "node_test.h",
+    ],
     main = "//testing/cluster:root_main",
     tags = [
         "no-sandbox",

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sched.h>
+#include <sys/file.h>
 #include <sys/random.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
@@ -14,9 +15,10 @@
 #include "common/remove_tree.h"
 #include "common/status.h"
 #include "drivers/cncu/linux/ipc_namespace.h"
+#include "drivers/cncu/linux/job_view.h"
 #include "drivers/cncu/linux/layout.h"
 #include "drivers/cncu/linux/mounts.h"
-#include "drivers/cncu/linux/node_files.h"
+#include "drivers/cncu/linux/outputs.h"
 #include "drivers/cncu/linux/processes.h"
 #include "drivers/cncu/linux/scratch_thread.h"
 
@@ -25,9 +27,6 @@ namespace {
 
 // How long End waits for killed processes to exit. A later End deals with those that take longer.
 constexpr absl::Duration kKillTimeout = absl::Seconds(5);
-
-// Exists until the user has been told that the job's working directory is a private one.
-constexpr char kWarningPending[] = "/run/wireup/job/warn";
 
 struct Reclaimed {
   SystemVCounts system_v;
@@ -54,8 +53,7 @@ struct Inside {
 // A job of root's can unmount these, so each may be missing.
 absl::StatusOr<Inside> OpenInside(int mount_fd) {
   Inside inside;
-  RETURN_IF_ERROR(OnScratchThread([&]() -> absl::Status {
-    RETURN_IF_ERROR(EnterMountNamespace(mount_fd));
+  RETURN_IF_ERROR(InMountNamespace(mount_fd, [&]() -> absl::Status {
     ASSIGN_OR_RETURN(inside.ipc, OpenPinned(kJobIpcNamespace));
     const auto open_below = [](const char* name) {
       return open(absl::StrCat(kJobRoot, "/", name).c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC);
@@ -71,7 +69,7 @@ absl::Status EmptyNamespaces(const JobRecord& job, int mount_fd, Reclaimed& recl
   ASSIGN_OR_RETURN(const Inside inside, OpenInside(mount_fd));
   ASSIGN_OR_RETURN(reclaimed.processes,
                    KillProcessesInside(mount_fd, inside.ipc.get(), kKillTimeout, Clock::Real()));
-  SaveOutputs(job, mount_fd);
+  CopyLateOutputs(job, mount_fd);
   if (struct statfs memory = {}; fstatfs(inside.files.get(), &memory) == 0) {
     reclaimed.files.bytes += (memory.f_blocks - memory.f_bfree) * memory.f_bsize;
   }
@@ -83,7 +81,14 @@ absl::Status EmptyNamespaces(const JobRecord& job, int mount_fd, Reclaimed& recl
       [&] { return RemoveSystemVObjects(inside.ipc.get(), reclaimed.system_v); });
 }
 
-class LinuxBackend final : public Backend {
+// systemd-tmpfiles spares a locked directory when it removes old files from /tmp. The lock lasts
+// as long as this process.
+void LockAgainstCleaners(const std::string& storage) {
+  const int fd = open(storage.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (fd >= 0) flock(fd, LOCK_SH | LOCK_NB);
+}
+
+class LinuxBackend final : public Backend, public Isolation {
  public:
   LinuxBackend(std::string directory, std::vector<std::string> visible_paths)
       : directory_(std::move(directory)), visible_paths_(std::move(visible_paths)) {}
@@ -146,48 +151,54 @@ class LinuxBackend final : public Backend {
     return absl::NotFoundError(absl::StrCat("no namespace is mounted at ", PinPath(job)));
   }
 
-  absl::Status PrepareFiles(const JobRecord& job, const std::string& work_dir) override {
+  bool IsInside(const JobRecord& job, pid_t process) override {
+    const absl::StatusOr<UniqueFd> jobs = OpenPinned(PinPath(job));
+    const absl::StatusOr<UniqueFd> its = OpenPinned(absl::StrCat("/proc/", process, "/ns/mnt"));
+    return jobs.ok() && its.ok() && IsSameFile(jobs->get(), its->get());
+  }
+
+  absl::Status PrepareJob(const JobRecord& job, const JobUser& user,
+                          const std::string& work_dir) override {
     ASSIGN_OR_RETURN(const UniqueFd mount_fd, OpenNamespace(job));
-    if (!mount_fd.valid()) return absl::OkStatus();
-    absl::Status status = ShareWithJob(job, mount_fd.get(), work_dir);
-    for (const std::string& path : job.node_paths()) {
-      status.Update(ShareWithJob(job, mount_fd.get(), path));
+    const JobView view(job, mount_fd.get(), user);
+    RETURN_IF_ERROR(view.ShareStartingDirectory(work_dir));
+    const absl::Status shared =
+        view.ShareMissing({job.node_paths().begin(), job.node_paths().end()});
+    if (!shared.ok()) LogError("job ", job.job_id(), ": ", shared.message());
+    for (const JobRecord::Directory& directory : job.directories()) {
+      LockAgainstCleaners(directory.storage());
     }
-    const std::optional<PrivatePath> place = FindPrivatePath(job, work_dir);
-    if (place.has_value() && place->relative.empty()) {
-      status.Update(OnScratchThread([&] {
-        RETURN_IF_ERROR(EnterMountNamespace(mount_fd.get()));
-        return MakeFile(kWarningPending);
-      }));
-    }
-    return status;
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<MovedOutputs> PrepareStep(const JobRecord& job, const StepFiles& files) override {
+    ASSIGN_OR_RETURN(const UniqueFd mount_fd, OpenNamespace(job));
+    const JobView view(job, mount_fd.get(), files.user);
+    RETURN_IF_ERROR(view.ShareMissing({files.work_dir}));
+    RETURN_IF_ERROR(view.ShareMissing(files.inputs));
+    return ShareOutputs(view, files.outputs, files.makes_folders);
+  }
+
+  absl::StatusOr<MovedOutputs> KeepOpenOutputs(const JobRecord& job,
+                                               const OpenOutputs& outputs) override {
+    ASSIGN_OR_RETURN(const UniqueFd mount_fd, OpenNamespace(job));
+    return ShareOpenOutputs(JobView(job, mount_fd.get(), {.uid = job.uid()}), outputs.paths,
+                            outputs.append);
   }
 
   absl::Status EnterFiles(const JobRecord& job) override {
-    if (!job.saves_outputs()) return absl::OkStatus();
+    // Such a record does not say which directories are private, so outputs are opened on the node.
+    if (job.inherited()) return absl::OkStatus();
     ASSIGN_OR_RETURN(const UniqueFd mount_fd, OpenNamespace(job));
-    if (!mount_fd.valid()) return absl::OkStatus();
     // A thread cannot change its mount namespace while it shares its root with other threads.
     if (unshare(CLONE_FS) != 0) return ErrnoError("unshare");
     return EnterMountNamespace(mount_fd.get());
   }
 
-  absl::Status NoteStepFiles(const JobRecord& job, const StepFiles& files) override {
-    if (!job.saves_outputs()) return absl::OkStatus();
-    for (const std::string& path : files.outputs) {
-      if (FindPrivatePath(job, path).has_value()) RETURN_IF_ERROR(NoteOutput(path, files.work_dir));
-    }
-    if (unlink(kWarningPending) != 0) return absl::OkStatus();
-    return absl::FailedPreconditionError(absl::StrCat(
-        "the job starts in ", files.work_dir,
-        ", which is private to it and is emptied when it ends: keep results in another directory"));
-  }
-
   // The process exits when its Join fails, and the kernel then frees the namespaces.
   void UndoLateEntry(const JobRecord& /*job*/) override {}
 
-  // Prolog and Epilog mount file systems and start daemons for the node.
-  bool ContainsNodeScripts() const override { return false; }
+  Isolation* isolation() override { return this; }
 
  private:
   std::string PinPath(const JobRecord& job) const {
@@ -213,7 +224,6 @@ absl::Status CheckPrivateDirectory(const PrivateDirectory& directory) {
 
 absl::Status PlanDirectories(const Options& options, JobRecord& job) {
   job.set_memory_size(options.memory_size);
-  job.set_saves_outputs(true);
   for (const std::string& path : options.node_paths) job.add_node_paths(path);
   for (PrivateDirectory wanted : options.directories) {
     if (const absl::Status usable = CheckPrivateDirectory(wanted); !usable.ok()) {

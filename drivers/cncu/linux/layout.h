@@ -13,7 +13,8 @@ inline constexpr char kJobRoot[] = "/run/wireup/job";
 // namespace and every copy of it.
 inline constexpr char kJobIpcNamespace[] = "/run/wireup/job/ipc";
 
-// Below kJobRoot: the directories that are backed by memory, and the message queues.
+// Below kJobRoot: the directories that are backed by memory, and the message queues. The first name
+// is also that of a directory in its storage on disk.
 inline constexpr char kFilesName[] = "files";
 inline constexpr char kQueuesName[] = "queues";
 

@@ -17,6 +17,7 @@
 #include <vector>
 
 #include "common/file.h"
+#include "common/log.h"
 #include "common/remove_tree.h"
 #include "common/status.h"
 #include "drivers/cncu/linux/ipc_namespace.h"
@@ -86,16 +87,28 @@ absl::Status MountQueues() {
   return Bind(queues, kQueueDirectory);
 }
 
+absl::StatusOr<UniqueFd> MakeLikeTmp(const std::string& path) {
+  RETURN_IF_ERROR(MakeDirectory(path, kLikeTmp));
+  return OpenDirectory(path);
+}
+
+absl::StatusOr<UniqueFd> MakeOnDisk(const std::string& storage) {
+  RETURN_IF_ERROR(CheckBacking(ParentDirectory(storage)));
+  RETURN_IF_ERROR(RemoveTree(storage));
+  RETURN_IF_ERROR(MakeDirectory(storage, 0700));
+  return MakeLikeTmp(absl::StrCat(storage, "/", kFilesName));
+}
+
 // Makes a private directory's source, inside a directory that only root can enter.
 absl::StatusOr<UniqueFd> MakeSource(const JobRecord& job, int index) {
-  if (const std::string& storage = job.directories(index).storage(); !storage.empty()) {
-    RETURN_IF_ERROR(CheckBacking(ParentDirectory(storage)));
-    RETURN_IF_ERROR(RemoveTree(storage));
-    RETURN_IF_ERROR(MakeDirectory(storage, 0700));
+  if (const JobRecord::Directory& wanted = job.directories(index); !wanted.storage().empty()) {
+    absl::StatusOr<UniqueFd> source = MakeOnDisk(wanted.storage());
+    // One user who fills the disk must not keep other jobs from starting.
+    if (!absl::IsResourceExhausted(source.status())) return source;
+    LogError("job ", job.job_id(), " keeps in memory its ", wanted.path(), ": ",
+             source.status().message());
   }
-  const std::string source = SourcePath(job, index);
-  RETURN_IF_ERROR(MakeDirectory(source, kLikeTmp));
-  return OpenDirectory(source);
+  return MakeLikeTmp(absl::StrCat(kJobRoot, "/", kFilesName, "/", index));
 }
 
 absl::Status Cover(const std::string& path, int source_fd) {
@@ -163,12 +176,6 @@ std::string JobMarker(uint32_t job_id) { return absl::StrCat(kJobRoot, "/job-", 
 
 std::string PathOf(int fd) { return absl::StrCat("/proc/thread-self/fd/", fd); }
 
-std::string SourcePath(const JobRecord& job, int index) {
-  const std::string& storage = job.directories(index).storage();
-  return storage.empty() ? absl::StrCat(kJobRoot, "/", kFilesName, "/", index)
-                         : absl::StrCat(storage, "/", kFilesName);
-}
-
 absl::Status MakeFile(const std::string& path) {
   const UniqueFd fd(open(path.c_str(), O_RDONLY | O_CREAT | O_CLOEXEC, 0600));
   return fd.valid() ? absl::OkStatus() : ErrnoError("cannot make ", path);
@@ -177,6 +184,13 @@ absl::Status MakeFile(const std::string& path) {
 absl::Status EnterMountNamespace(int mount_fd) {
   if (setns(mount_fd, CLONE_NEWNS) != 0) return ErrnoError("cannot enter the mount namespace");
   return absl::OkStatus();
+}
+
+absl::Status InMountNamespace(int mount_fd, absl::FunctionRef<absl::Status()> body) {
+  return OnScratchThread([&] {
+    RETURN_IF_ERROR(EnterMountNamespace(mount_fd));
+    return body();
+  });
 }
 
 absl::Status CheckBacking(const std::string& backing) {

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "common/unique_fd.h"
@@ -20,10 +21,6 @@ std::string JobMarker(uint32_t job_id);
 // Fails unless `backing` is a directory in which no user can swap what root has made.
 absl::Status CheckBacking(const std::string& backing);
 
-// The directory that the job sees as its private directory `index`. One in memory has this path
-// only in the job's namespace.
-std::string SourcePath(const JobRecord& job, int index);
-
 // Makes the job's storage on disk and both its namespaces, laid out as layout.h says, and returns
 // the mount namespace. Those of `visible_paths` that a private directory would hide are mounted
 // into it. The node's later mounts reach the job; the job's never reach the node.
@@ -31,6 +28,9 @@ absl::StatusOr<UniqueFd> MakeNamespaces(const JobRecord& job,
                                         const std::vector<std::string>& visible_paths);
 
 absl::Status EnterMountNamespace(int mount_fd);
+
+// Runs `body` on a scratch thread in that namespace.
+absl::Status InMountNamespace(int mount_fd, absl::FunctionRef<absl::Status()> body);
 
 // A name for an open file, which works only on the calling thread.
 std::string PathOf(int fd);

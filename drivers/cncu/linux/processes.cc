@@ -77,9 +77,8 @@ class ProcessScan {
     if (!IsInside(path) || access(absl::StrCat("/proc/self/task/", pid).c_str(), F_OK) == 0) return;
     // The descriptor stays with this process, should it exit and another get its id.
     const UniqueFd process(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-    if (process.valid() && IsInside(path) &&
-        syscall(SYS_pidfd_send_signal, process.get(), SIGKILL, nullptr, 0) != 0 && errno != ESRCH) {
-      kill(pid, SIGKILL);  // Before Linux 5.1.
+    if (process.valid() && IsInside(path)) {
+      syscall(SYS_pidfd_send_signal, process.get(), SIGKILL, nullptr, 0);
     }
     signalled_.insert(pid);
   }

@@ -23,3 +23,13 @@ wireup_e2e_test(
         "//slurm_plugins/container:pam_wireup.so",
     ],
 )
+
+wireup_e2e_test(
+    name = "results_test",
+    srcs = ["results_test.cc"],
+    data = [
+        "//slurm_plugins:job_container_cncu.so",
+        "//slurm_plugins:mpi_pmi2.so",
+        "//testing/programs:mpi_hello",
+    ],
+)

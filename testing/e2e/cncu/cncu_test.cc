@@ -1,7 +1,7 @@
 // job_container/cncu inside the real daemons, as an ordinary user meets it.
 
 #include <fcntl.h>
-#include <sys/statfs.h>
+#include <unistd.h>
 
 #include <cstdlib>
 #include <memory>
@@ -49,7 +49,7 @@ Options WithCncu(int nodes) {
 struct Job {
   std::string id;
   const Host* node = nullptr;
-  UniqueFd tmp;  // Shows what becomes of the memory behind its /tmp.
+  UniqueFd tmp;  // Shows what becomes of its /tmp.
 };
 
 class CncuTest : public ::testing::Test {
@@ -110,16 +110,12 @@ class CncuTest : public ::testing::Test {
     unlink(login().Path(ready).c_str());
     job.tmp.reset(
         open(job.node->Path(absl::StrCat("/proc/", pid, "/root/tmp")).c_str(), O_PATH | O_CLOEXEC));
-    ASSERT_GT(BytesInUse(job), 0);
+    ASSERT_TRUE(HasLitter(job));
   }
 
   static void LetEnd(const Job& job) { ASSERT_OK(login().WriteFile(HomeFile(job, ".end"), "")); }
 
-  static uint64_t BytesInUse(const Job& job) {
-    struct statfs info = {};
-    EXPECT_EQ(fstatfs(job.tmp.get(), &info), 0);
-    return (info.f_blocks - info.f_bfree) * info.f_bsize;
-  }
+  static bool HasLitter(const Job& job) { return faccessat(job.tmp.get(), "litter", F_OK, 0) == 0; }
 
   static std::string SeenByAStepOf(const Job& job) {
     return Output("srun --overlap --jobid=" + job.id + " litter list");
@@ -139,7 +135,8 @@ class CncuTest : public ::testing::Test {
   static void ExpectCleanedUp(const Job& job) {
     const Host& host = *job.node;
     ASSERT_TRUE(Logs(host, "job " + job.id + kReclaimed));
-    EXPECT_EQ(BytesInUse(job), 0);
+    EXPECT_FALSE(HasLitter(job));
+    EXPECT_THAT(host.Run({"ls", "/tmp"}).out, Not(HasSubstr("wireup-job-" + job.id + ".")));
     EXPECT_THAT(host.Processes("litter daemon"), IsEmpty());
     EXPECT_THAT(host.ReadFile("/proc/1/mountinfo"), Not(HasSubstr("/" + job.id + ".ns")));
     EXPECT_TRUE(WaitUntil([&] {
@@ -244,7 +241,6 @@ TEST_F(CncuTest, AnExternStepThatSlurmHasLostDoesNotKeepItsContainer) {
           .status());
   LetEnd(job);
   ASSERT_OK(cluster_->WaitUntilIdle());
-  ASSERT_OK(cluster_->RestartDaemon(node()));
   EXPECT_TRUE(Logs(node(), "job " + job.id + kReclaimed));
   KillSlurmstepd(job, "extern");
   ExpectCleanedUp(job);
@@ -277,7 +273,7 @@ TEST_F(CncuTest, CleansUpAJobThatEndedWhileSlurmdWasDown) {
   LetEnd(job);
   KillSlurmstepd(job, "extern");
   ASSERT_TRUE(WaitUntil([] { return node().Processes("slurmstepd").empty(); }));
-  EXPECT_GT(BytesInUse(job), 0);
+  EXPECT_TRUE(HasLitter(job));
   ASSERT_OK(cluster_->StartDaemon(node()));
   ExpectCleanedUp(job);
 }
@@ -333,35 +329,6 @@ TEST_F(CncuTest, SettingsChooseTheDirectoriesTheirBackingAndTheCap) {
   EXPECT_EQ(job.out, "on disk\n");
   EXPECT_THAT(job.err, HasSubstr("No space left"));
   EXPECT_TRUE(WaitUntil([] { return node().Run({"ls", "/var/tmp"}).out.empty(); }));
-}
-
-TEST_F(CncuTest, AJobThatStartsBelowTmpKeepsItsResults) {
-  ASSERT_OK(node()
-                .Shell("mkdir /tmp/run /tmp/other; cd /tmp/run; echo given >in;"
-                       "sbatch -Q -W -o out -w $(hostname) --wrap 'srun cp in kept; ls /tmp'")
-                .status());
-  EXPECT_EQ(node().ReadFile("/tmp/run/kept"), "given\n");
-  EXPECT_EQ(node().ReadFile("/tmp/run/out"), "run\n");
-  EXPECT_EQ(node().Shell("cd /tmp/run; srun -w $(hostname) cat kept").out, "given\n");
-}
-
-TEST_F(CncuTest, AJobThatCannotKeepItsWorkingDirectoryIsTold) {
-  EXPECT_THAT(login().Shell("srun -D /tmp true").err, HasSubstr("is emptied when it ends"));
-  EXPECT_THAT(login().Shell("mkdir /tmp/login; cd /tmp/login; srun true").err,
-              HasSubstr("couldn't chdir to `/tmp/login'"));
-  ASSERT_OK(
-      node().Shell("cd /tmp; sbatch -Q -W -o said -w $(hostname) --wrap 'echo result'").status());
-  EXPECT_TRUE(WaitUntil([] { return absl::EndsWith(node().ReadFile("/tmp/said"), "result\n"); }));
-}
-
-TEST_F(CncuTest, SlurmOpensItsFilesInTheJobsTmpAndTheOutputIsSaved) {
-  Output("mkdir files; cd files; sbatch -Q -W -o /tmp/out -w " + node().name() + R"sh( --wrap '
-      echo first; cp /tmp/out seen; mkdir /tmp/w; echo second >/tmp/w/in.0
-      mkfifo /tmp/silent; srun -i /tmp/w/in.%t -o /tmp/w/%t cat <>/tmp/silent; cat /tmp/w/0')sh");
-  ASSERT_OK(cluster_->WaitUntilIdle());
-  EXPECT_EQ(Output("cat files/seen"), "first\n");
-  EXPECT_EQ(Output("cat files/slurm-*"), "first\nsecond\n");
-  EXPECT_EQ(node().ReadFile("/tmp/out"), "");
 }
 
 TEST_F(CncuTest, SbcastKeepsAFilesModeAndFromSlurm24_05ItsDate) {

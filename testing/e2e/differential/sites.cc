@@ -46,7 +46,7 @@ Options OurSite(Options options, const std::string& switch_driver) {
 }
 
 absl::Status CheckOursServe(Cluster& cluster) {
-  const Result job = cluster.login().Shell("srun sh -c 'printenv WIREUP_VERSION && df /tmp'");
+  const Result job = cluster.login().Shell("srun sh -c 'printenv WIREUP_VERSION && df /dev/shm'");
   if (!absl::StrContains(job.out, "wireup-job")) {
     return absl::InternalError("our mpi or container plugin does not serve: " + job.err);
   }

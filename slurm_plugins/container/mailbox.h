@@ -1,0 +1,45 @@
+// Short messages between this plugin's processes on different nodes. Slurm authenticates them and
+// carries them to a socket in SlurmdSpoolDir; only root can send one. Thread-safe.
+
+#ifndef WIREUP_SLURM_PLUGINS_CONTAINER_MAILBOX_H_
+#define WIREUP_SLURM_PLUGINS_CONTAINER_MAILBOX_H_
+
+#include <string>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "common/unique_fd.h"
+
+namespace wireup::slurm {
+
+// Where a node's slurmd listens, as one word. Only a job's steps know that of its dynamic nodes, so
+// a message that wants an answer must carry the sender's.
+absl::StatusOr<std::string> AddressOf(const std::string& node);
+
+// Returns once the node at `address` has put the message in its mailbox `name`. NotFound if it has
+// none, and Unavailable if its slurmd does not answer.
+absl::Status Post(const std::string& address, const std::string& name, std::string message);
+
+class Mailbox {
+ public:
+  // Takes the place of any mailbox of that name on this node.
+  static absl::StatusOr<Mailbox> Open(const std::string& name);
+
+  // Cancelled once Shut has been called.
+  absl::StatusOr<std::string> Receive(absl::Duration timeout) const;
+  void Shut() const;
+
+  // The socket's file stays until the caller removes it.
+  const std::string& path() const { return path_; }
+
+ private:
+  Mailbox() = default;
+
+  std::string path_;
+  UniqueFd listener_;
+};
+
+}  // namespace wireup::slurm
+
+#endif  // WIREUP_SLURM_PLUGINS_CONTAINER_MAILBOX_H_
