@@ -33,3 +33,10 @@ wireup_e2e_test(
         "//testing/programs:mpi_hello",
     ],
 )
+
+wireup_e2e_test(
+    name = "crossing_test",
+    srcs = ["crossing_test.cc"],
+    data = ["//slurm_plugins:job_container_cncu.so"],
+    deps = ["//common:file"],
+)
