@@ -51,14 +51,14 @@ wireup_library(
 )
 
 wireup_test(
-    name = "packing_test",
-    srcs = ["packing_test.cc"],
+    name = "chunk_frames_test",
+    srcs = ["chunk_frames_test.cc"],
     deps = [":agent"],
 )
 
 wireup_fuzzer(
-    name = "packing_fuzzer",
-    srcs = ["packing_fuzzer.cc"],
+    name = "chunk_frames_fuzzer",
+    srcs = ["chunk_frames_fuzzer.cc"],
     deps = [":agent"],
 )
 

@@ -14,7 +14,7 @@ inline constexpr int kExitGraceTicks = 10 * kTicksPerSecond;
 // on, so each link carries a handful however many ranks leave. Thread-compatible.
 class Departures {
  public:
-  // Whether it changed earliest() or abrupt().
+  // Whether it changed earliest() or most_urgent().
   bool Note(const proto::Departure& departure) {
     bool news = false;
     if (!earliest_ || departure.rounds_completed() < earliest_->rounds_completed() ||
@@ -23,8 +23,9 @@ class Departures {
       earliest_ = departure;
       news = true;
     }
-    if (departure.abrupt() && (!abrupt_ || Urgency(departure) > Urgency(*abrupt_))) {
-      abrupt_ = departure;
+    if (departure.without_finalize() &&
+        (!most_urgent_ || Urgency(departure) > Urgency(*most_urgent_))) {
+      most_urgent_ = departure;
       news = true;
     }
     return news;
@@ -33,23 +34,23 @@ class Departures {
   // Brings a new neighbour up to date.
   void SendTo(Network& network, LinkId link) const {
     if (earliest_) network.Send(link, Encode(DepartureMessage(*earliest_)));
-    if (abrupt_) network.Send(link, Encode(DepartureMessage(*abrupt_)));
+    if (most_urgent_) network.Send(link, Encode(DepartureMessage(*most_urgent_)));
   }
 
   // The one that had completed the fewest rounds. No later round can finish.
   const std::optional<proto::Departure>& earliest() const { return earliest_; }
 
   // The most urgent of those that did not finalize.
-  const std::optional<proto::Departure>& abrupt() const { return abrupt_; }
+  const std::optional<proto::Departure>& most_urgent() const { return most_urgent_; }
 
  private:
   static int Urgency(const proto::Departure& departure) {
     if (departure.expected()) return 0;
-    return departure.orderly() ? 1 : 2;
+    return departure.no_sign_of_crash() ? 1 : 2;
   }
 
   std::optional<proto::Departure> earliest_;
-  std::optional<proto::Departure> abrupt_;
+  std::optional<proto::Departure> most_urgent_;
 };
 
 }  // namespace wireup::pmi

@@ -6,6 +6,7 @@ wireup_library(
     name = "io",
     srcs = [
         "event_loop.cc",
+        "greeting.cc",
         "launchers.cc",
         "links.cc",
         "sockets.cc",
@@ -14,6 +15,7 @@ wireup_library(
     ],
     hdrs = [
         "event_loop.h",
+        "greeting.h",
         "launchers.h",
         "links.h",
         "pidfd.h",

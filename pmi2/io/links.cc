@@ -1,7 +1,6 @@
 #include "pmi2/io/links.h"
 
 #include <sys/epoll.h>
-#include <sys/random.h>
 
 #include <algorithm>
 #include <cstring>
@@ -14,9 +13,6 @@ namespace {
 
 using std::chrono::seconds;
 
-constexpr size_t kKeyBytes = 32;
-constexpr size_t kGreetingBytes = 8 + kKeyBytes / 2;
-
 // Of the callers that have not yet shown a key, the oldest is dropped when there are this many.
 // Should that be one of ours, it dials again.
 constexpr size_t kMaxUnauthenticated = 64;
@@ -25,36 +21,9 @@ constexpr seconds kGreetingTimeout(10);
 
 constexpr char kClosedByPeer[] = "connection closed";
 
-std::string Greeting(absl::string_view key, bool from_dialler) {
-  std::string greeting = "WIREUP";
-  greeting += static_cast<char>(kProtocolVersion >> 8);
-  greeting += static_cast<char>(kProtocolVersion);
-  std::string whole(key);
-  whole.resize(kKeyBytes);
-  return greeting + whole.substr(from_dialler ? 0 : kKeyBytes / 2, kKeyBytes / 2);
-}
-
-// Takes the same time wherever the two differ.
-bool IsSameGreeting(const std::string& a, const std::string& b) {
-  unsigned char difference = 0;
-  for (size_t i = 0; i < kGreetingBytes; ++i) difference |= a[i] ^ b[i];
-  return difference == 0;
-}
-
-// A new socket's buffer is empty, so this does not fall short.
-void SendGreeting(int fd, const std::string& greeting) {
-  send(fd, greeting.data(), greeting.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
-}
-
 bool WouldBlock(ssize_t result) { return result < 0 && (errno == EAGAIN || errno == EINTR); }
 
 }  // namespace
-
-absl::StatusOr<std::string> NewLinkKey() {
-  std::string key(kKeyBytes, '\0');
-  if (getentropy(key.data(), key.size()) != 0) return ErrnoError("getentropy");
-  return key;
-}
 
 struct Links::Queued {
   Queued(Frame queued, size_t& total) : frame(std::move(queued)), total_bytes(total) {
@@ -218,15 +187,15 @@ void Links::OnConnected(LinkId id, Link& link) {
   socklen_t size = sizeof error;
   getsockopt(link.watch->fd(), SOL_SOCKET, SO_ERROR, &error, &size);
   if (error != 0) return OnConnectFailed(id, strerrordesc_np(error));
-  SendGreeting(link.watch->fd(), Greeting(link.key, /*from_dialler=*/true));
+  SendLinkGreeting(link.watch->fd(), link.key, LinkSide::kDialler);
   link.state = State::kDialled;
   link.watch->SetEvents(EPOLLIN);
 }
 
 void Links::ReadGreeting(LinkId id, Link& link) {
   const int fd = link.watch->fd();
-  char bytes[kGreetingBytes];
-  const ssize_t size = recv(fd, bytes, kGreetingBytes - link.greeting.size(), MSG_DONTWAIT);
+  char bytes[kLinkGreetingBytes];
+  const ssize_t size = recv(fd, bytes, kLinkGreetingBytes - link.greeting.size(), MSG_DONTWAIT);
   if (WouldBlock(size)) return;
   if (size <= 0) {
     const bool timed_out = size < 0 && errno == ETIMEDOUT;
@@ -234,10 +203,10 @@ void Links::ReadGreeting(LinkId id, Link& link) {
     return Lose(id, timed_out ? strerrordesc_np(ETIMEDOUT) : "it refused our key");
   }
   link.greeting.append(bytes, size);
-  if (link.greeting.size() < kGreetingBytes) return;
+  if (link.greeting.size() < kLinkGreetingBytes) return;
 
   if (link.state == State::kDialled) {
-    if (!IsSameGreeting(link.greeting, Greeting(link.key, /*from_dialler=*/false))) {
+    if (!IsLinkGreeting(link.greeting, link.key, LinkSide::kListener)) {
       return Lose(id, "something else answers on its port");
     }
     TuneLink(fd, timeout_seconds_);
@@ -245,11 +214,9 @@ void Links::ReadGreeting(LinkId id, Link& link) {
     return Write(link);
   }
   for (size_t key = 0; key < accepted_keys_.size(); ++key) {
-    if (!IsSameGreeting(link.greeting, Greeting(accepted_keys_[key], /*from_dialler=*/true))) {
-      continue;
-    }
+    if (!IsLinkGreeting(link.greeting, accepted_keys_[key], LinkSide::kDialler)) continue;
     TuneLink(fd, timeout_seconds_);
-    SendGreeting(fd, Greeting(accepted_keys_[key], /*from_dialler=*/false));
+    SendLinkGreeting(fd, accepted_keys_[key], LinkSide::kListener);
     link.state = State::kUp;
     unauthenticated_.erase(id);
     if (limits_.joining != SIZE_MAX) {

@@ -12,18 +12,15 @@
 
 #include "pmi2/core/network.h"
 #include "pmi2/io/event_loop.h"
+#include "pmi2/io/greeting.h"
 #include "pmi2/io/sockets.h"
 
 namespace wireup::pmi {
 
-// A new secret for Links.
-absl::StatusOr<std::string> NewLinkKey();
-
 // The connections of one agent or leader. Use it on the loop's thread only.
 //
-// A link opens with a greeting of fixed size each way: "WIREUP", the protocol version, and half of
-// a key, the first from the side that dials and the second in answer. Until a peer's greeting is
-// right, nothing is read from it, sent to it or said about it. Links are not encrypted.
+// Until a peer's greeting is right, nothing is read from it, sent to it or said about it. Links are
+// not encrypted.
 class Links {
  public:
   // Called from the loop, never from within a call to Links.

@@ -39,6 +39,7 @@ Agent::Agent(proto::Job job, NodeFacts node, KeyStore& store, AgentHost& host)
       host_(host),
       tree_{.size = job_.node_count(),
             .width = std::clamp(job_.tree_width(), kMinTreeWidth, kMaxTreeWidth)},
+      links_(tree_, node_.name, host),
       ranks_(node_.tasks.size(), *this),
       exchange_(tree_, store.capacity(), host, *this),
       router_(tree_, *this, host, *this),
@@ -80,7 +81,7 @@ void Agent::OnTaskGone(int task, const std::optional<TaskExit>& exit) {
   pmi_.OnGone(task);
   proto::Departure departure = ranks_.Depart(task, exit);
   departure.set_rounds_completed(exchange_.rounds_completed());
-  if (departure.abrupt() && !departure.expected() && own_abrupt_departure_.empty()) {
+  if (departure.without_finalize() && !departure.expected() && own_abrupt_departure_.empty()) {
     own_abrupt_departure_ = departure.description();
   }
   OnDeparture(kNoLink, departure);
@@ -95,7 +96,7 @@ void Agent::OnTaskGone(int task, const std::optional<TaskExit>& exit) {
 void Agent::OnMessage(LinkId link, const Message& message) {
   if (link == leader_) {
     OnLeaderMessage(message);
-  } else if (Tree::Neighbour* neighbour = FindNeighbour(link)) {
+  } else if (Tree::Neighbour* neighbour = links_.Find(link)) {
     OnNeighbourMessage(*neighbour, message);
   } else {
     OnAttach(link, message.attach());
@@ -113,13 +114,13 @@ void Agent::OnLinkLost(LinkId link, absl::string_view cause, bool was_up) {
     router_.OnLinkGone(link);
     departure.set_description(absl::StrCat(node_.name, verb, "the launcher (", cause, ")"));
     departure.set_rounds_completed(tree_.placed ? std::numeric_limits<uint64_t>::max() : 0);
-    departure.set_abrupt(true);
-  } else if (Tree::Neighbour* neighbour = FindNeighbour(link)) {
+    departure.set_without_finalize(true);
+  } else if (Tree::Neighbour* neighbour = links_.Find(link)) {
     Unlink(*neighbour);
     departure.set_description(absl::StrCat(node_.name, verb, neighbour->node, " (", cause, ")"));
     departure.set_rounds_completed(exchange_.rounds_completed());
     // A node that was never reached may just have finished early.
-    departure.set_abrupt(was_up);
+    departure.set_without_finalize(was_up);
     departure.set_inferred(!was_up);
   } else {
     return;
@@ -171,7 +172,7 @@ bool Agent::needs_links() const {
 
 absl::StatusOr<const Layout*> Agent::layout() {
   if (!tree_.placed) return absl::UnavailableError("the node has not joined the job");
-  if (!layout_) layout_ = DecodeLayout(assignment_.layout());
+  if (!layout_) layout_ = DecodeLayout(links_.assignment().layout());
   if (!layout_->ok()) return layout_->status();
   return &**layout_;
 }
@@ -226,16 +227,6 @@ void Agent::OnRoundDone() {
   RoundFrontEnd().OnRoundDone();
 }
 
-void Agent::OpenPipeline() {
-  if (tree_.is_top()) return;
-  if (tree_.previous.node.empty()) {
-    Dial(tree_.previous, assignment_.previous(), proto::Attach::NEXT);
-  }
-  if (assignment_.has_top() && tree_.next.node.empty()) {
-    Dial(tree_.next, assignment_.top(), proto::Attach::PREVIOUS);
-  }
-}
-
 void Agent::CheckRound(const absl::Status& status) {
   if (status.ok()) return;
   Fail(absl::StrCat("fence ", exchange_.rounds_completed() + 1, " failed on ", node_.name, ": ",
@@ -275,8 +266,8 @@ void Agent::OnNeighbourMessage(Tree::Neighbour& from, const Message& message) {
     case Message::kPositions:
       return OnPositions(message);
     case Message::kArrive:
-      if (running() && child_of_link_.contains(link)) {
-        CheckRound(exchange_.OnArrive(child_of_link_[link], message.arrive()));
+      if (const std::optional<size_t> child = links_.ChildAt(link); child && running()) {
+        CheckRound(exchange_.OnArrive(*child, message.arrive()));
       }
       return;
     case Message::kRelease:
@@ -308,49 +299,22 @@ void Agent::OnNeighbourMessage(Tree::Neighbour& from, const Message& message) {
 
 void Agent::OnAssignment(const proto::Assignment& assignment) {
   if (tree_.placed) return;
-  assignment_ = assignment;
   key_ = assignment.key();
-  tree_.placed = true;
-  tree_.position = assignment.position();
-  if (tree_.first_child() < tree_.size) {
-    tree_.children.resize(std::min<uint64_t>(tree_.size - tree_.first_child(), tree_.width));
-  }
-  if (tree_.is_last()) {
-    host_.StopAccepting();
-  } else {
-    host_.AcceptLinks(key_, tree_.children.size() + (tree_.is_top() ? 2 : 1));
-  }
+  links_.Place(assignment);
   is_root_ = tree_.is_top();
-  if (is_root_) return;
-
-  host_.LookUp(assignment.parent());
-  Dial(tree_.parent, assignment.parent(), proto::Attach::CHILD);
-  departures_.SendTo(host_, tree_.parent.link);
-  host_.LookUp(assignment.previous());
-  if (assignment.has_top()) host_.LookUp(assignment.top());
-}
-
-void Agent::Dial(Tree::Neighbour& neighbour, const proto::Peer& peer, proto::Attach::Role role) {
-  neighbour = {host_.DialNode(peer, key_), peer.node().substr(0, kMaxNameBytes)};
-  Message message;
-  message.mutable_attach()->set_position(tree_.position);
-  message.mutable_attach()->set_node(node_.name);
-  message.mutable_attach()->set_role(role);
-  host_.Send(neighbour.link, Encode(message));
+  if (!is_root_) departures_.SendTo(host_, tree_.parent.link);
 }
 
 void Agent::OnAttach(LinkId link, const proto::Attach& attach) {
-  Tree::Neighbour* neighbour = FindVacancy(attach);
+  const Tree::Neighbour* neighbour = links_.Admit(link, attach);
   if (neighbour == nullptr) return host_.Close(link);
   departures_.SendTo(host_, link);
   if (ended_) host_.Send(link, Encode(EndMessage(end_cause_)));
-  // It connected just before this node finished, and must not take the close for a death.
-  if (left_) return SayGoodbye(link);
-  *neighbour = {link, attach.node().substr(0, kMaxNameBytes)};
+  // It connected just before this node finished.
+  if (left_) return links_.SayGoodbye(link);
   if (neighbour == &tree_.next && running()) exchange_.OnNextConnected();
   if (attach.role() != proto::Attach::CHILD) return;
 
-  child_of_link_[link] = attach.position() - tree_.first_child();
   Message message;
   message.mutable_attach();
   host_.Send(link, Encode(message));
@@ -369,7 +333,7 @@ void Agent::OnAttachedToParent() {
 void Agent::OnPositions(const Message& message) {
   if (router_.positions()) return;
   router_.set_positions(message.positions());
-  SendToNeighbours(message, tree_.parent.link);
+  links_.SendToAll(message, tree_.parent.link);
 }
 
 void Agent::OnQuestion(LinkId from, const proto::Question& question) {
@@ -393,7 +357,7 @@ void Agent::OnInquiry(LinkId from, const proto::Inquiry& inquiry) {
   answered_inquiries_.push_back(inquiry.key());
   Message message;
   *message.mutable_inquiry() = inquiry;
-  SendToNeighbours(message, from);
+  links_.SendToAll(message, from);
 
   proto::NodeStatus& status = *message.mutable_node_status() = ranks_.Status();
   *status.mutable_inquiry() = inquiry;
@@ -405,39 +369,10 @@ void Agent::OnInquiry(LinkId from, const proto::Inquiry& inquiry) {
   host_.Close(link);
 }
 
-Tree::Neighbour* Agent::FindVacancy(const proto::Attach& attach) {
-  const uint64_t child = attach.position() - tree_.first_child();
-  Tree::Neighbour* place = nullptr;
-  if (attach.role() == proto::Attach::CHILD && child < tree_.children.size()) {
-    place = &tree_.children[child];
-  } else if (attach.role() == proto::Attach::NEXT && attach.position() == tree_.position + 1) {
-    place = &tree_.next;
-  } else if (attach.role() == proto::Attach::PREVIOUS && tree_.is_top()) {
-    place = &tree_.previous;
-  }
-  return place != nullptr && place->node.empty() && !attach.node().empty() ? place : nullptr;
-}
-
-Tree::Neighbour* Agent::FindNeighbour(LinkId link) {
-  for (Tree::Neighbour* neighbour : {&tree_.parent, &tree_.previous, &tree_.next}) {
-    if (neighbour->link == link) return neighbour;
-  }
-  const auto child = child_of_link_.find(link);
-  return child == child_of_link_.end() ? nullptr : &tree_.children[child->second];
-}
-
 void Agent::Unlink(Tree::Neighbour& neighbour) {
-  const LinkId link = std::exchange(neighbour.link, kNoLink);
-  child_of_link_.erase(link);
-  router_.OnLinkGone(link);
-  roll_call_.OnLinkGone(link);
-}
-
-void Agent::SendToNeighbours(const Message& message, LinkId except) {
-  const Frame frame = Encode(message);
-  tree_.ForEachLinked([&](const Tree::Neighbour& neighbour) {
-    if (neighbour.link != except) host_.Send(neighbour.link, frame);
-  });
+  router_.OnLinkGone(neighbour.link);
+  roll_call_.OnLinkGone(neighbour.link);
+  links_.Forget(neighbour);
 }
 
 bool Agent::leader_link_is_idle() const {
@@ -454,9 +389,10 @@ void Agent::OnDeparture(LinkId from, const proto::Departure& departure) {
   CheckDepartures();
   if (failure_) return;
   const Message message = DepartureMessage(departure);
-  SendToNeighbours(message, from);
+  links_.SendToAll(message, from);
   // The leader joins the parts of a tree that has come apart, and answers for spawned jobs.
-  const bool is_own_alarm = from == kNoLink && departure.abrupt() && !departure.expected();
+  const bool is_own_alarm =
+      from == kNoLink && departure.without_finalize() && !departure.expected();
   if (is_own_alarm || (orphaned() && (from == kNoLink || from != leader_))) TellLeader(message);
 }
 
@@ -472,14 +408,14 @@ void Agent::CheckDepartures() {
   const uint64_t round = exchange_.rounds_completed() + 1;
   if (earliest && earliest->rounds_completed() < round && ranks_.any_in_round()) {
     fail(*earliest, absl::StrCat(" while other ranks wait in fence ", round));
-  } else if (is_stranded() &&
-             (!departures_.abrupt()->orderly() || stranded_ticks_ > kExitGraceTicks)) {
-    fail(*departures_.abrupt(), " while other ranks still run");
+  } else if (is_stranded() && (!departures_.most_urgent()->no_sign_of_crash() ||
+                               stranded_ticks_ > kExitGraceTicks)) {
+    fail(*departures_.most_urgent(), " while other ranks still run");
   }
 }
 
 bool Agent::is_stranded() const {
-  const std::optional<proto::Departure>& abrupt = departures_.abrupt();
+  const std::optional<proto::Departure>& abrupt = departures_.most_urgent();
   return abrupt && !abrupt->expected() && job_.end_on_early_exit() && ranks_.any_active();
 }
 
@@ -499,25 +435,16 @@ void Agent::End(LinkId from, const std::string& cause) {
   if (std::exchange(ended_, true)) return;
   failure_.reset();
   end_cause_ = cause.substr(0, kMaxCauseBytes);
-  SendToNeighbours(EndMessage(end_cause_), from);
+  links_.SendToAll(EndMessage(end_cause_), from);
   if (!end_cause_.empty()) host_.LogCause(end_cause_);
   host_.EndTasks(end_cause_);
 }
 
 void Agent::Leave() {
   if (!ended_ && !own_abrupt_departure_.empty()) host_.LogCause(own_abrupt_departure_);
-  host_.StopAccepting();
-  tree_.ForEachLinked([this](const Tree::Neighbour& neighbour) { SayGoodbye(neighbour.link); });
-  for (const LinkId link :
-       {tree_.previous.link, tree_.next.link, std::exchange(leader_, kNoLink)}) {
-    if (link != kNoLink) SayGoodbye(link);
-  }
+  links_.SayGoodbyeToAll();
+  links_.SayGoodbye(std::exchange(leader_, kNoLink));
   left_ = true;
-}
-
-void Agent::SayGoodbye(LinkId link) {
-  host_.Send(link, Encode(GoodbyeMessage()));
-  host_.Close(link);
 }
 
 }  // namespace wireup::pmi

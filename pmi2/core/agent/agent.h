@@ -6,43 +6,18 @@
 #include <optional>
 #include <string>
 
-#include "absl/container/flat_hash_map.h"
+#include "pmi2/core/agent/agent_host.h"
 #include "pmi2/core/agent/exchange.h"
 #include "pmi2/core/agent/front_end.h"
 #include "pmi2/core/agent/pmi_front_end.h"
 #include "pmi2/core/agent/rank_table.h"
 #include "pmi2/core/agent/roll_call.h"
 #include "pmi2/core/agent/router.h"
-#include "pmi2/core/agent/tree.h"
+#include "pmi2/core/agent/tree_links.h"
 #include "pmi2/core/departures.h"
 #include "pmi2/core/network.h"
 
 namespace wireup::pmi {
-
-// Everything that an Agent does to the world. No call calls back, and only LookUp may block.
-class AgentHost : public Network, public TaskPort {
- public:
-  // Finds the address of a node that may be dialled later. It is called only while joining.
-  virtual void LookUp(const proto::Peer& peer) = 0;
-
-  // Each starts a link that presents `key`. If it fails, the agent hears OnLinkLost.
-  virtual LinkId DialLeader(const std::string& key) = 0;
-  virtual LinkId DialNode(const proto::Peer& peer, const std::string& key) = 0;
-
-  // Lets in up to `max_links` links that present `key`. The agent learns of each by its first
-  // message.
-  virtual void AcceptLinks(const std::string& key, size_t max_links) = 0;
-  virtual void StopAccepting() = 0;
-
-  // The job has failed; called once at most. `cause` is empty if it was cancelled.
-  virtual void EndTasks(absl::string_view cause) = 0;
-
-  // As NodeExtras::log_cause.
-  virtual void LogCause(absl::string_view /*cause*/) {}
-
-  // Shows the user why the job ends, when the leader could not be told.
-  virtual void ReportFailure(absl::string_view message) = 0;
-};
 
 // One node's part of a job. It links the node to the others, passes events to its parts, and
 // decides when the job cannot go on. It does no I/O. Neither tasks nor peers are
@@ -110,7 +85,7 @@ class Agent final : private AgentServices, private Exchange::Delegate, private R
   // Exchange::Delegate
   absl::Status OnRoundData(absl::string_view chunks) override;
   void OnRoundDone() override;
-  void OpenPipeline() override;
+  void OpenPipeline() override { links_.OpenPipeline(); }
 
   // Router::Delegate
   LinkId LeaderLink() override;
@@ -123,16 +98,12 @@ class Agent final : private AgentServices, private Exchange::Delegate, private R
   void OnLeaderMessage(const proto::Message& message);
   void OnNeighbourMessage(Tree::Neighbour& from, const proto::Message& message);
   void OnAssignment(const proto::Assignment& assignment);
-  void Dial(Tree::Neighbour& neighbour, const proto::Peer& peer, proto::Attach::Role role);
   void OnAttach(LinkId link, const proto::Attach& attach);
   void OnAttachedToParent();
   void OnPositions(const proto::Message& message);
   void OnQuestion(LinkId from, const proto::Question& question);
   void OnInquiry(LinkId from, const proto::Inquiry& inquiry);
-  Tree::Neighbour* FindVacancy(const proto::Attach& attach);
-  Tree::Neighbour* FindNeighbour(LinkId link);
   void Unlink(Tree::Neighbour& neighbour);
-  void SendToNeighbours(const proto::Message& message, LinkId except);
 
   void OnDeparture(LinkId from, const proto::Departure& departure);
   void CheckDepartures();
@@ -140,7 +111,6 @@ class Agent final : private AgentServices, private Exchange::Delegate, private R
   void EndWithoutLeader();
   void End(LinkId from, const std::string& cause);
   void Leave();
-  void SayGoodbye(LinkId link);
 
   bool running() const { return !failure_ && !ended_; }
   bool orphaned() const { return tree_.placed && tree_.parent.link == kNoLink; }
@@ -155,7 +125,7 @@ class Agent final : private AgentServices, private Exchange::Delegate, private R
   AgentHost& host_;
 
   Tree tree_;
-  absl::flat_hash_map<LinkId, size_t> child_of_link_;
+  TreeLinks links_;
   RankTable ranks_;
   Exchange exchange_;
   Router router_;
@@ -165,7 +135,6 @@ class Agent final : private AgentServices, private Exchange::Delegate, private R
   uint64_t round_bytes_ = 0;
   std::deque<std::string> answered_inquiries_;  // The keys of the last few.
 
-  proto::Assignment assignment_;
   std::optional<absl::StatusOr<Layout>> layout_;  // Decoded when first wanted.
   std::string key_;
   LinkId leader_ = kNoLink;

@@ -34,7 +34,7 @@ absl::Status Exchange::Enter(proto::RoundKind kind, ChunkList contribution) {
   entered_ = true;
   if (tree_.size > 1) {
     const bool compress = contribution.bytes() * tree_.size >= kMinCompressedRoundBytes;
-    own_ = Pack(std::move(contribution), compress);
+    own_ = FrameChunks(std::move(contribution), compress);
     return AddOwnPart(kind);
   }
   while (!contribution.chunks().empty()) {
@@ -193,7 +193,7 @@ absl::Status Exchange::SendOn(std::string chunks, bool ends_own) {
 }
 
 absl::Status Exchange::Deliver(absl::string_view packed) {
-  return unpacker_.Unpack(packed, [this](absl::string_view chunk) {
+  return chunk_reader_.Read(packed, [this](absl::string_view chunk) {
     delivered_bytes_ += chunk.size();
     return delivered_bytes_ > max_bytes_ ? TooLarge() : delegate_.OnRoundData(chunk);
   });

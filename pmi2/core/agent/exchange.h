@@ -8,7 +8,7 @@
 
 #include "absl/status/status.h"
 #include "absl/strings/string_view.h"
-#include "pmi2/core/agent/packing.h"
+#include "pmi2/core/agent/chunk_frames.h"
 #include "pmi2/core/agent/tree.h"
 #include "pmi2/core/chunk_list.h"
 #include "pmi2/core/network.h"
@@ -100,7 +100,7 @@ class Exchange {
   uint64_t rounds_completed_ = 0;
   bool entered_ = false;
   ChunkList own_;  // Packed.
-  Unpacker unpacker_;
+  ChunkReader chunk_reader_;
   size_t delivered_bytes_ = 0;  // In this round, unpacked.
   Gather gather_;
   std::optional<Stream> stream_;

@@ -116,13 +116,14 @@ proto::Departure RankTable::Depart(int task, const std::optional<TaskExit>& exit
                                          phase == Phase::kActive ? " before finalize" : ""));
   departure.set_exit_status(std::max(status, 1));
   // A spawner may be waiting for a program that failed before it reached init.
-  departure.set_abrupt(phase == Phase::kActive ||
-                       (agent_.job().has_spawn() && phase == Phase::kNew && exit && status != 0));
+  departure.set_without_finalize(
+      phase == Phase::kActive ||
+      (agent_.job().has_spawn() && phase == Phase::kNew && exit && status != 0));
   // Users send these two to a whole job, to ask for a checkpoint, and Slurm keeps no record of it.
   const bool by_user_signal = status == 128 + SIGUSR1 || status == 128 + SIGUSR2;
   departure.set_expected(by_user_signal || (exit && exit->expected));
-  departure.set_orderly(by_user_signal || status == 0 || status == 128 + SIGINT ||
-                        status == 128 + SIGHUP);
+  departure.set_no_sign_of_crash(by_user_signal || status == 0 || status == 128 + SIGINT ||
+                                 status == 128 + SIGHUP);
   return departure;
 }
 

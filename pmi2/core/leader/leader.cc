@@ -4,20 +4,11 @@
 #include <limits>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
 
 namespace wireup::pmi {
 namespace {
 
 using Message = proto::Message;
-
-// How long the agents have to answer a roll call.
-constexpr int kRollCallTicks = 5;
-
-// When the top of the tree has left, its children take a second to turn to the leader.
-constexpr int kNewRootTicks = 3 * kTicksPerSecond;
-
-constexpr char kNoSuchJob[] = "no such job is running";
 
 // The job that alone can answer, or null.
 const std::string* JobAsked(const proto::Question& question) {
@@ -43,7 +34,13 @@ Leader::Leader(Options options, Roster roster, LeaderHost& host)
               return job == job_.id() ? !tasks_ended_ : spawned_jobs_.LinkTo(job) != kNoLink;
             }),
       inquiries_(roster_, group_barriers_, host),
-      timing_(roster_) {}
+      timing_(roster_),
+      stalls_(roster_, group_barriers_,
+              [this](const std::string& line, bool fatal) {
+                if (fatal) return Fail(line, 1);
+                if (!ended_) host_.Report(line);
+              }),
+      relay_(roster_, roots_, job_.tree_width(), host) {}
 
 void Leader::OnMessage(LinkId link, const Message& message) {
   if (invited_.erase(link) > 0) {
@@ -52,7 +49,7 @@ void Leader::OnMessage(LinkId link, const Message& message) {
   } else if (message.has_question()) {
     OnQuestion(link, message.question());
   } else if (message.has_answer()) {
-    OnAnswer(message.answer());
+    relay_.OnAnswer(message.answer());
   } else if (message.has_suspended()) {
     OnSuspended();
   } else if (link == spawner_ || spawned_jobs_.JobAt(link) != nullptr) {
@@ -77,7 +74,7 @@ void Leader::OnLinkLost(LinkId link, absl::string_view cause) {
         absl::StrCat("the launcher lost contact with ", node, " (", cause, ")"));
     departure.set_exit_status(1);
     departure.set_rounds_completed(was_unattached ? 0 : std::numeric_limits<uint64_t>::max());
-    departure.set_abrupt(true);
+    departure.set_without_finalize(true);
     OnDeparture(link, departure);
   }
 }
@@ -95,20 +92,18 @@ void Leader::OnTick() {
   pmix_.OnTick();
   inquiries_.OnTick();
   if (awaits_nodes()) CheckLaunches();
-  for (Relayed& read : std::exchange(unasked_, {})) {
-    ++read.ticks;
-    AskAnAgent(std::move(read));
-  }
+  relay_.OnTick();
   if (spawned_jobs_are_stranded() && ++stranded_ticks_ > kExitGraceTicks) {
-    Fail(departures_.abrupt()->description(),
-         static_cast<int>(departures_.abrupt()->exit_status()));
+    Fail(departures_.most_urgent()->description(),
+         static_cast<int>(departures_.most_urgent()->exit_status()));
   }
-  if (stall_ && ++stall_->ticks > kRollCallTicks) ReportStall(*std::exchange(stall_, std::nullopt));
+  stalls_.OnTick();
 }
 
 bool Leader::wants_ticks() const {
-  return stall_ || !unasked_.empty() || spawned_jobs_.wants_ticks() || awaits_nodes() ||
-         spawned_jobs_are_stranded() || pmix_.wants_ticks() || inquiries_.wants_ticks();
+  return stalls_.wants_ticks() || relay_.wants_ticks() || spawned_jobs_.wants_ticks() ||
+         awaits_nodes() || spawned_jobs_are_stranded() || pmix_.wants_ticks() ||
+         inquiries_.wants_ticks();
 }
 
 void Leader::Fail(absl::string_view message, int exit_status) {
@@ -130,14 +125,6 @@ void Leader::OnJobOver() {
   if (spawner_ != kNoLink) host_.Send(spawner_, Encode(GoodbyeMessage()));
 }
 
-std::vector<std::string> Leader::AbsentNodes() const {
-  std::vector<std::string> names;
-  for (size_t node = 0; node < roster_.nodes().size(); ++node) {
-    if (!roster_.has_joined(node)) names.push_back(roster_.nodes()[node].name);
-  }
-  return names;
-}
-
 void Leader::OnAgentMessage(LinkId link, const Message& message) {
   switch (message.body_case()) {
     case Message::kSubtreeRoot:
@@ -152,7 +139,7 @@ void Leader::OnAgentMessage(LinkId link, const Message& message) {
       OnFailure(message.failure());
       return host_.Send(link, Encode(EndMessage(end_cause_)));
     case Message::kStall:
-      return OnStall(message.stall());
+      return stalls_.OnStall(message.stall());
     case Message::kTrace:
       return host_.Report(message.trace());
     case Message::kNodeStatus:
@@ -178,7 +165,8 @@ void Leader::OnLeaderMessage(LinkId link, const Message& message) {
     proto::Departure departure = message.departure();
     departure.set_description(absl::StrCat("in the spawned job ", *spawned_jobs_.JobAt(link), ", ",
                                            departure.description()));
-    departure.set_rounds_completed(std::numeric_limits<uint64_t>::max());  // None of ours needs it.
+    // Our fences never wait for another job's rank.
+    departure.set_rounds_completed(std::numeric_limits<uint64_t>::max());
     OnDeparture(kNoLink, departure);
   } else if (message.has_started()) {
     spawned_jobs_.OnStarted(link);
@@ -211,8 +199,8 @@ void Leader::OnDeparture(LinkId from, const proto::Departure& departure) {
   for (const auto& [link, position] : roots_) {
     if (link != from) host_.Send(link, frame);
   }
-  if (!departure.abrupt() || !job_.end_on_early_exit()) return;
-  if (!departure.orderly() && (spawner_ != kNoLink || spawned_jobs_.any_running())) {
+  if (!departure.without_finalize() || !job_.end_on_early_exit()) return;
+  if (!departure.no_sign_of_crash() && (spawner_ != kNoLink || spawned_jobs_.any_running())) {
     Fail(departure.description(), static_cast<int>(departure.exit_status()));
   } else if (spawner_ != kNoLink) {
     host_.Send(spawner_, frame);
@@ -220,8 +208,8 @@ void Leader::OnDeparture(LinkId from, const proto::Departure& departure) {
 }
 
 bool Leader::spawned_jobs_are_stranded() const {
-  const std::optional<proto::Departure>& abrupt = departures_.abrupt();
-  return abrupt && abrupt->orderly() && !abrupt->expected() && job_.end_on_early_exit() &&
+  const std::optional<proto::Departure>& abrupt = departures_.most_urgent();
+  return abrupt && abrupt->no_sign_of_crash() && !abrupt->expected() && job_.end_on_early_exit() &&
          spawned_jobs_.any_running() && !ended_;
 }
 
@@ -233,7 +221,7 @@ void Leader::CheckLaunches() {
     proto::Departure departure;
     departure.set_description(absl::StrCat(roster_.nodes()[node].name, " ", cause));
     departure.set_exit_status(1);
-    departure.set_abrupt(true);
+    departure.set_without_finalize(true);
     return OnDeparture(kNoLink, departure);
   }
 }
@@ -242,7 +230,7 @@ void Leader::CheckLaunches() {
 bool Leader::awaits_nodes() const {
   const std::optional<proto::Departure>& first = departures_.earliest();
   return !roster_.all_joined() && !ended_ &&
-         !(first && first->rounds_completed() == 0 && departures_.abrupt());
+         !(first && first->rounds_completed() == 0 && departures_.most_urgent());
 }
 
 void Leader::OnFailure(const proto::Failure& failure) {
@@ -259,70 +247,16 @@ void Leader::OnQuestion(LinkId from, const proto::Question& question) {
   if (question.has_barrier()) return Check(group_barriers_.OnEnter(from, question));
   const std::string* job = JobAsked(question);
   if (job != nullptr && *job == job_.id()) {
-    if (!question.has_layout()) return AskAnAgent({from, question, kNoLink});
+    if (!question.has_layout()) return relay_.AskAgent(from, question);
     Message message = AnswerMessage(question.id());
     message.mutable_answer()->set_value(roster_.layout().SerializeAsString());
     return host_.Send(from, Encode(message));
   }
-  if (job_.has_spawn()) return Relay(from, question, spawner_);
-  if (job != nullptr) return Relay(from, question, spawned_jobs_.LinkTo(*job));
+  if (job_.has_spawn())
+    return relay_.AskLeader(from, question, from == spawner_ ? kNoLink : spawner_);
+  if (job != nullptr) return relay_.AskLeader(from, question, spawned_jobs_.LinkTo(*job));
   if (question.has_pmix()) return pmix_.OnQuestion(from, question);
   spawned_jobs_.OnQuestion(from, question);
-}
-
-void Leader::OnAnswer(const proto::Answer& answer) {
-  const auto entry = relayed_.extract(answer.id());
-  if (entry.empty()) return;
-  if (answer.unreachable()) return unasked_.push_back(entry.mapped());
-  Message message;
-  *message.mutable_answer() = answer;
-  message.mutable_answer()->set_id(entry.mapped().question.id());
-  host_.Send(entry.mapped().from, Encode(message));
-}
-
-void Leader::OnStall(const proto::Stall& stall) {
-  if (stall.round() == 0) {
-    std::vector<uint32_t> ranks = group_barriers_.MissingRanks();
-    std::sort(ranks.begin(), ranks.end());
-    if (ranks.empty() || (ranks == last_group_stall_ && !stall.fatal())) return;
-    last_group_stall_ = ranks;
-    return ReportStall({stall, {ranks.begin(), ranks.end()}});
-  }
-  if (const std::pair key(stall.round(), stall.fatal()); key > last_stall_) {
-    last_stall_ = key;
-    stall_ = {stall};
-  } else if (key < last_stall_ || !stall_) {
-    return;
-  }
-  stall_->silent_nodes.insert(stall.silent_nodes().begin(), stall.silent_nodes().end());
-  for (const uint32_t rank : stall.missing_ranks()) {
-    if (rank < roster_.size()) stall_->missing_ranks.insert(rank);
-  }
-}
-
-void Leader::ReportStall(const StallReport& report) {
-  std::vector<std::string> causes;
-  if (!report.missing_ranks.empty()) {
-    causes.push_back(roster_.Describe({report.missing_ranks.begin(), report.missing_ranks.end()}));
-  }
-  if (const std::vector<std::string> absent = AbsentNodes(); !absent.empty()) {
-    causes.push_back(absl::StrCat(DescribeNodes(absent), " (not started)"));
-  }
-  if (const std::set<std::string>& silent = report.silent_nodes; !silent.empty()) {
-    causes.push_back(
-        absl::StrCat(DescribeNodes({silent.begin(), silent.end()}), " (not answering)"));
-  }
-  if (causes.empty()) causes.emplace_back("a node that does not answer");
-
-  const proto::Stall& stall = report.header;
-  const std::string message =
-      absl::StrCat(stall.round() == 0 ? "a group barrier" : absl::StrCat("fence ", stall.round()),
-                   " has waited ", stall.seconds(), " s for ", absl::StrJoin(causes, " and "));
-  if (stall.fatal()) {
-    Fail(message, 1);
-  } else if (!ended_) {
-    host_.Report(message);
-  }
 }
 
 void Leader::OnSuspended() {
@@ -332,62 +266,9 @@ void Leader::OnSuspended() {
   host_.Send(spawner_, Encode(message));
 }
 
-// Any agent can answer a read of our keys. A routed question is for one node.
-void Leader::AskAnAgent(Relayed relayed) {
-  LinkId link = roots_.empty() ? kNoLink : roots_.begin()->first;
-  if (relayed.question.has_routed()) {
-    proto::Routed& routed = *relayed.question.mutable_routed();
-    if (routed.rank() >= roster_.size()) {
-      return host_.Send(relayed.from, Encode(AnswerMessage(relayed.question.id(), "no such rank")));
-    }
-    const std::optional<uint32_t> position =
-        roster_.position(roster_.node_of_rank()[routed.rank()]);
-    if (!position && !ended_) relayed.ticks = 0;  // It may take any time to start.
-    routed.set_position(position.value_or(0));
-    link = position ? RootAbove(*position) : kNoLink;
-  }
-  if (relayed.ticks >= kNewRootTicks) {
-    const char* error = relayed.question.has_routed() ? "the rank has ended" : kNoSuchJob;
-    return host_.Send(relayed.from, Encode(AnswerMessage(relayed.question.id(), error)));
-  }
-  if (link == kNoLink) return unasked_.push_back(std::move(relayed));
-  Relay(relayed.from, relayed.question, link);
-  relayed_[last_relayed_].ticks = relayed.ticks;
-}
-
-LinkId Leader::RootAbove(uint32_t position) const {
-  for (;; position = (position - 1) / job_.tree_width()) {
-    for (const auto& [link, root] : roots_) {
-      if (root == position) return link;
-    }
-    if (position == 0) return kNoLink;
-  }
-}
-
-void Leader::Relay(LinkId from, const proto::Question& question, LinkId to) {
-  if (to == kNoLink || (to == from && to == spawner_)) {
-    return host_.Send(from, Encode(AnswerMessage(question.id(), kNoSuchJob)));
-  }
-  relayed_[++last_relayed_] = {from, question, to};
-  Message message;
-  *message.mutable_question() = question;
-  message.mutable_question()->set_id(last_relayed_);
-  host_.Send(to, Encode(message));
-}
-
 void Leader::Unlink(LinkId link) {
-  const bool was_root = roots_.erase(link) > 0;
   unattached_.erase(link);
-  std::erase_if(relayed_, [&](const auto& entry) {
-    const Relayed& relayed = entry.second;
-    if (relayed.to != link) return false;
-    if (was_root) {
-      unasked_.push_back(relayed);
-    } else {
-      host_.Send(relayed.from, Encode(AnswerMessage(relayed.question.id(), kNoSuchJob)));
-    }
-    return true;
-  });
+  relay_.OnLinkGone(link, /*led_to_agent=*/roots_.erase(link) > 0);
 }
 
 void Leader::BringUpToDate(LinkId link) {
@@ -403,6 +284,7 @@ void Leader::End(absl::string_view message, int exit_status) {
   if (std::exchange(ended_, true)) return;
   if (!message.empty()) end_cause_ = std::string(message);
   host_.EndJob(message, exit_status);
+  relay_.OnJobEnded();
   for (const auto& [link, position] : roots_) host_.Send(link, Encode(EndMessage(end_cause_)));
   spawned_jobs_.End();
 }

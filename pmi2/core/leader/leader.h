@@ -12,8 +12,10 @@
 #include "pmi2/core/leader/inquiries.h"
 #include "pmi2/core/leader/leader_host.h"
 #include "pmi2/core/leader/pmix_requests.h"
+#include "pmi2/core/leader/relay.h"
 #include "pmi2/core/leader/roster.h"
 #include "pmi2/core/leader/spawned_jobs.h"
+#include "pmi2/core/leader/stall_reports.h"
 #include "pmi2/core/leader/timing_table.h"
 
 namespace wireup::pmi {
@@ -59,25 +61,9 @@ class Leader {
   // Whether some agent may still have news.
   bool has_subtree_roots() const { return !roots_.empty(); }
   const SpawnedJobs& spawned_jobs() const { return spawned_jobs_; }
-  std::vector<std::string> AbsentNodes() const;
+  std::vector<std::string> AbsentNodes() const { return roster_.AbsentNodes(); }
 
  private:
-  // A question that was passed on under another id.
-  struct Relayed {
-    LinkId from;
-    proto::Question question;
-    LinkId to;
-    int ticks = 0;
-  };
-
-  // The answers to one roll call.
-  struct StallReport {
-    proto::Stall header;
-    std::set<uint32_t> missing_ranks;
-    std::set<std::string> silent_nodes;
-    int ticks = 0;
-  };
-
   void OnAgentMessage(LinkId link, const proto::Message& message);
   void OnLeaderMessage(LinkId link, const proto::Message& message);
   void OnJoin(LinkId link, const proto::Join& join);
@@ -86,15 +72,9 @@ class Leader {
   bool awaits_nodes() const;
   void OnFailure(const proto::Failure& failure);
   void OnQuestion(LinkId from, const proto::Question& question);
-  void OnAnswer(const proto::Answer& answer);
-  void OnStall(const proto::Stall& stall);
-  void ReportStall(const StallReport& report);
   void OnSuspended();
-  void AskAnAgent(Relayed relayed);
-  LinkId RootAbove(uint32_t position) const;
   // A rank has left in good order but without finalize, and spawned jobs may wait for it in vain.
   bool spawned_jobs_are_stranded() const;
-  void Relay(LinkId from, const proto::Question& question, LinkId to);
   void Unlink(LinkId link);
   void BringUpToDate(LinkId link);
   void Check(const absl::Status& status);
@@ -110,20 +90,15 @@ class Leader {
   PmixRequests pmix_;
   Inquiries inquiries_;
   TimingTable timing_;
+  StallReports stalls_;
+  SubtreeRoots roots_;
+  Relay relay_;
 
   std::set<LinkId> invited_;
-  // Each gives a position. Every node can be reached through the root of its subtree.
-  std::map<LinkId, uint32_t> roots_;
   std::map<LinkId, uint32_t> unattached_;  // These nodes have no parent to watch them yet.
   size_t nodes_started_ = 0;
-  std::map<uint64_t, Relayed> relayed_;
-  uint64_t last_relayed_ = 0;
-  std::vector<Relayed> unasked_;  // Questions for agents that cannot be reached just now.
 
   Departures departures_;
-  std::optional<StallReport> stall_;
-  std::pair<uint64_t, bool> last_stall_;  // Its round, and whether it was fatal.
-  std::vector<uint32_t> last_group_stall_;
   int stranded_ticks_ = 0;
   bool tasks_ended_ = false;
   bool ended_ = false;

@@ -76,6 +76,14 @@ proto::Positions Roster::Positions() const {
   return positions;
 }
 
+std::vector<std::string> Roster::AbsentNodes() const {
+  std::vector<std::string> names;
+  for (size_t node = 0; node < nodes_.size(); ++node) {
+    if (!has_joined(node)) names.push_back(nodes_[node].name);
+  }
+  return names;
+}
+
 proto::Peer Roster::PeerAt(uint32_t position) const {
   proto::Peer peer;
   peer.set_node(name_at(position));

@@ -37,6 +37,7 @@ class Roster {
     return nodes_[places_[position].node].name;
   }
   bool all_joined() const { return places_.size() == nodes_.size(); }
+  std::vector<std::string> AbsentNodes() const;
 
   // "rank 3 on n1" or "ranks 3-5,9 on n[1-2]", cut short if long. All must be of this job.
   std::string Describe(const std::vector<uint32_t>& ranks) const;

@@ -1,5 +1,5 @@
-#ifndef WIREUP_PMI2_CORE_AGENT_PACKING_H_
-#define WIREUP_PMI2_CORE_AGENT_PACKING_H_
+#ifndef WIREUP_PMI2_CORE_AGENT_CHUNK_FRAMES_H_
+#define WIREUP_PMI2_CORE_AGENT_CHUNK_FRAMES_H_
 
 #include <memory>
 
@@ -15,15 +15,15 @@ namespace wireup::pmi {
 // Gives each chunk the form in which it travels: a little-endian 32-bit number, then the bytes. The
 // number is twice their count, plus one if they are a zstd frame. With `compress`, a chunk is
 // compressed if that saves a quarter of it.
-ChunkList Pack(ChunkList chunks, bool compress);
+ChunkList FrameChunks(ChunkList chunks, bool compress);
 
-// Undoes Pack. Thread-compatible.
-class Unpacker {
+// Undoes FrameChunks. Thread-compatible.
+class ChunkReader {
  public:
-  // `packed` is some packed chunks end to end. Calls `take` with each, and stops at its first
+  // `framed` is some framed chunks end to end. Calls `take` with each, and stops at its first
   // error. Anything else is DataLoss, and so is a frame that holds more than kChunkBytes.
-  absl::Status Unpack(absl::string_view packed,
-                      absl::FunctionRef<absl::Status(absl::string_view)> take);
+  absl::Status Read(absl::string_view framed,
+                    absl::FunctionRef<absl::Status(absl::string_view)> take);
 
  private:
   struct Free {
@@ -35,4 +35,4 @@ class Unpacker {
 
 }  // namespace wireup::pmi
 
-#endif  // WIREUP_PMI2_CORE_AGENT_PACKING_H_
+#endif  // WIREUP_PMI2_CORE_AGENT_CHUNK_FRAMES_H_

@@ -1,4 +1,4 @@
-#include "pmi2/core/agent/packing.h"
+#include "pmi2/core/agent/chunk_frames.h"
 
 #include <gmock/gmock.h>
 #include <zstd.h>
@@ -13,13 +13,13 @@ namespace {
 std::string Packed(const std::string& bytes, bool compress) {
   ChunkList chunks;
   chunks.AppendDivisible(bytes);
-  return absl::StrJoin(Pack(chunks, compress).chunks(), "");
+  return absl::StrJoin(FrameChunks(chunks, compress).chunks(), "");
 }
 
 // The bytes, or the error's text.
-std::string Unpacked(absl::string_view packed) {
+std::string Unpacked(absl::string_view framed) {
   std::string plain;
-  const absl::Status status = Unpacker().Unpack(packed, [&plain](absl::string_view chunk) {
+  const absl::Status status = ChunkReader().Read(framed, [&plain](absl::string_view chunk) {
     plain.append(chunk.data(), chunk.size());
     return absl::OkStatus();
   });
@@ -28,21 +28,21 @@ std::string Unpacked(absl::string_view packed) {
 
 constexpr char kMalformed[] = "a peer sent a malformed chunk";
 
-TEST(PackingTest, CompressedAndPlainChunksCanBeJoined) {
+TEST(ChunkFramesTest, CompressedAndPlainChunksCanBeJoined) {
   const std::string text(3 * kChunkBytes + 1, 'x');
   EXPECT_LT(Packed(text, true).size(), 200);
   EXPECT_EQ(Unpacked(Packed(text, true) + Packed("short", true) + Packed(text, false)),
             text + "short" + text);
 }
 
-TEST(PackingTest, AChunkThatIsCutShortIsRefused) {
-  const std::string packed = Packed(std::string(1000, 'x'), true);
-  for (size_t size = 1; size < packed.size(); ++size) {
-    EXPECT_EQ(Unpacked(packed.substr(0, size)), kMalformed) << size;
+TEST(ChunkFramesTest, AChunkThatIsCutShortIsRefused) {
+  const std::string framed = Packed(std::string(1000, 'x'), true);
+  for (size_t size = 1; size < framed.size(); ++size) {
+    EXPECT_EQ(Unpacked(framed.substr(0, size)), kMalformed) << size;
   }
 }
 
-TEST(PackingTest, AFrameThatHoldsMoreThanAChunkIsRefused) {
+TEST(ChunkFramesTest, AFrameThatHoldsMoreThanAChunkIsRefused) {
   for (const std::string& text :
        {std::string(kChunkBytes, 'x'), std::string(kChunkBytes + 1, 'x')}) {
     std::string frame(100, '\0');

@@ -1,4 +1,4 @@
-#include "pmi2/core/agent/packing.h"
+#include "pmi2/core/agent/chunk_frames.h"
 
 #include <endian.h>
 #include <zstd.h>
@@ -26,10 +26,10 @@ absl::Status Malformed() { return absl::DataLossError("a peer sent a malformed c
 
 }  // namespace
 
-ChunkList Pack(ChunkList chunks, bool compress) {
+ChunkList FrameChunks(ChunkList chunks, bool compress) {
   const std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)> context(
       compress ? ZSTD_createCCtx() : nullptr, ZSTD_freeCCtx);
-  ChunkList packed;
+  ChunkList framed;
   char frame[ZSTD_COMPRESSBOUND(kChunkBytes)];
   while (!chunks.chunks().empty()) {
     const std::string chunk = chunks.TakeFirst();
@@ -38,23 +38,23 @@ ChunkList Pack(ChunkList chunks, bool compress) {
       size = ZSTD_compressCCtx(context.get(), frame, sizeof frame, chunk.data(), size, kLevel);
     }
     const bool pays = ZSTD_isError(size) == 0 && 4 * size < 3 * chunk.size();
-    packed.AppendWhole(WithHeader(pays ? absl::string_view(frame, size) : chunk, pays));
+    framed.AppendWhole(WithHeader(pays ? absl::string_view(frame, size) : chunk, pays));
   }
-  return packed;
+  return framed;
 }
 
-absl::Status Unpacker::Unpack(absl::string_view packed,
-                              absl::FunctionRef<absl::Status(absl::string_view)> take) {
+absl::Status ChunkReader::Read(absl::string_view framed,
+                               absl::FunctionRef<absl::Status(absl::string_view)> take) {
   char plain[kChunkBytes];
-  while (!packed.empty()) {
+  while (!framed.empty()) {
     uint32_t header = 0;
-    if (packed.size() < kHeaderBytes) return Malformed();
-    std::memcpy(&header, packed.data(), kHeaderBytes);
+    if (framed.size() < kHeaderBytes) return Malformed();
+    std::memcpy(&header, framed.data(), kHeaderBytes);
     header = le32toh(header);
-    packed.remove_prefix(kHeaderBytes);
-    if (header / 2 > packed.size()) return Malformed();
-    absl::string_view chunk = packed.substr(0, header / 2);
-    packed.remove_prefix(chunk.size());
+    framed.remove_prefix(kHeaderBytes);
+    if (header / 2 > framed.size()) return Malformed();
+    absl::string_view chunk = framed.substr(0, header / 2);
+    framed.remove_prefix(chunk.size());
     if (header % 2 != 0) {
       // zstd would also decode its obsolete formats, and any number of frames.
       constexpr absl::string_view kMagic = "\x28\xb5\x2f\xfd";
@@ -74,6 +74,6 @@ absl::Status Unpacker::Unpack(absl::string_view packed,
   return absl::OkStatus();
 }
 
-void Unpacker::Free::operator()(ZSTD_DCtx_s* context) const { ZSTD_freeDCtx(context); }
+void ChunkReader::Free::operator()(ZSTD_DCtx_s* context) const { ZSTD_freeDCtx(context); }
 
 }  // namespace wireup::pmi
