@@ -24,6 +24,9 @@ wireup_library(
     srcs = [
         "job_leader.cc",
         "node_agent.cc",
+        "pmi_port.h",
+        "torch_variables.cc",
+        "torch_variables.h",
     ],
     deps = [
         ":headers",

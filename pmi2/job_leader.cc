@@ -94,6 +94,9 @@ class ThreadedLeader final : public JobLeader, private LeaderHost, private Links
     Leader::Options core = {.slots = spec.slots, .policy = spec.policy};
     ASSIGN_OR_RETURN(core.job, DescribeJob(spec, roster));
     core.job.set_timing(extras.timing);
+    core.job.set_lone(extras.lone && core.job.size() == 1);
+    core.job.set_torch(extras.torch);
+    core.job.set_meeting_port(extras.torch ? extras.meeting_port : 0);
     ASSIGN_OR_RETURN(core.link_key, NewLinkKey());
     if (InSpawnedLauncher()) {
       ASSIGN_OR_RETURN(Adoption adoption, AwaitAdoption());
@@ -128,7 +131,7 @@ class ThreadedLeader final : public JobLeader, private LeaderHost, private Links
   LeaderHost& host() { return *this; }
 
   bool AfterTurn() {
-    const bool done = finishing_ && (lingered_ || !leader_->has_subtree_roots()) &&
+    const bool done = finishing_ && (lingered_ || !leader_->awaits_news()) &&
                       !leader_->spawned_jobs().any_running();
     if (done) leader_->OnJobOver();
     links_.Flush();

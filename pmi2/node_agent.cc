@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include <algorithm>
 #include <future>
 #include <map>
 
@@ -16,8 +17,10 @@
 #include "pmi2/io/links.h"
 #include "pmi2/io/task_channels.h"
 #include "pmi2/io/ticker.h"
+#include "pmi2/pmi_port.h"
 #include "pmi2/pmix/environment.h"
 #include "pmi2/pmix/service.h"
+#include "pmi2/torch_variables.h"
 
 namespace wireup::pmi {
 namespace {
@@ -50,12 +53,18 @@ class ThreadedAgent final : public NodeAgent, private AgentHost, private Links::
     if (invitation.job().node_count() > 1) {
       ASSIGN_OR_RETURN(listener, Listen(options.ports));
     }
-    std::unique_ptr<ThreadedAgent> agent(new ThreadedAgent(std::move(options), std::move(extras),
-                                                           invitation, std::move(store),
-                                                           std::move(loop), std::move(listener)));
+    Listener meeting;
+    if (ReservesMeetingPort(invitation.job()) &&
+        std::ranges::count(options.tasks, 0, &TaskPlace::rank) > 0) {
+      ASSIGN_OR_RETURN(meeting, ReservePort());
+    }
+    std::unique_ptr<ThreadedAgent> agent(
+        new ThreadedAgent(std::move(options), std::move(extras), invitation, std::move(store),
+                          std::move(loop), std::move(listener), std::move(meeting)));
     agent->leader_link_ = std::move(leader_link);
     RETURN_IF_ERROR(agent->channels_.Open(agent->options_.tasks.size()));
     RETURN_IF_ERROR(agent->OpenPmix());
+    RETURN_IF_ERROR(agent->OpenPmiPort());
     RETURN_IF_ERROR(agent->Join(invitation.key()));
     return agent;
   }
@@ -74,17 +83,23 @@ class ThreadedAgent final : public NodeAgent, private AgentHost, private Links::
     const int fd = channels_.task_end(task);
     TaskSetup setup = {.mapping_is_whole = job.mapping_is_whole()};
     setup.removed_variables = InheritedPmixVariables();
-    setup.removed_variables.insert(setup.removed_variables.end(),
-                                   {"PMI_PORT", "PMI_SPAWNED", kSpawnerLinkVariable});
-    setup.environment = {{"PMI_FD", absl::StrCat(fd)},
-                         {"PMI_RANK", absl::StrCat(rank)},
+    setup.removed_variables.insert(
+        setup.removed_variables.end(),
+        {"PMI_FD", "PMI_PORT", "PMI_ID", "PMI_SPAWNED", kSpawnerLinkVariable});
+    setup.environment = {{"PMI_RANK", absl::StrCat(rank)},
                          {"PMI_SIZE", absl::StrCat(job.size())},
                          {"PMI_JOBID", job.id()},
                          {"MPI_LOCALRANKID", absl::StrCat(task)},
                          {"MPI_LOCALNRANKS", absl::StrCat(options_.tasks.size())},
                          {"WIREUP_VERSION", kVersion}};
     absl::Status status;
-    if (fcntl(fd, F_SETFD, 0) != 0) status = ErrnoError("has lost its PMI descriptor");
+    if (pmi_port_) {
+      pmi_port_->EnterTask(setup);
+    } else {
+      setup.environment.emplace_back("PMI_FD", absl::StrCat(fd));
+      if (fcntl(fd, F_SETFD, 0) != 0) status = ErrnoError("has lost its PMI descriptor");
+    }
+    if (torch_) torch_->AddTo(setup, rank);
     if (const int index = CommandOfRank(job.spawn(), rank); index >= 0) {
       status.Update(EnterSpawned(job.spawn().commands(index), search_path, setup));
     }
@@ -101,7 +116,8 @@ class ThreadedAgent final : public NodeAgent, private AgentHost, private Links::
 
  private:
   ThreadedAgent(NodeOptions options, NodeExtras extras, const proto::Invitation& invitation,
-                std::unique_ptr<KeyStore> store, std::unique_ptr<EventLoop> loop, Listener listener)
+                std::unique_ptr<KeyStore> store, std::unique_ptr<EventLoop> loop, Listener listener,
+                Listener meeting)
       : options_(std::move(options)),
         extras_(std::move(extras)),
         leader_port_(invitation.leader_port()),
@@ -109,8 +125,10 @@ class ThreadedAgent final : public NodeAgent, private AgentHost, private Links::
         store_(std::move(store)),
         loop_(std::move(loop)),
         listener_(std::move(listener.fd)),
+        meeting_port_(std::move(meeting.fd)),
         agent_(invitation.job(),
-               {options_.name, options_.tasks, listener.port, options_.attributes}, *store_, *this),
+               {options_.name, options_.tasks, listener.port, options_.attributes, meeting.port},
+               *store_, *this),
         // A round that fills the store is the most that honest peers leave unread.
         links_(*loop_, *this, options_.link_timeout_seconds,
                store_->capacity() + 2 * kMaxMessageBytes),
@@ -120,8 +138,28 @@ class ThreadedAgent final : public NodeAgent, private AgentHost, private Links::
   absl::Status OpenPmix() {
     if (extras_.pmix.host_program.empty()) return absl::OkStatus();
     pmix_.emplace(*loop_, agent_, extras_.pmix, store_->capacity(),
-                  [this](int task) { channels_.BeginLeaving(task); });
+                  [this](int task) { channels_.OnProgramLost(task); });
     return pmix_->Open();
+  }
+
+  absl::Status OpenPmiPort() {
+    if (!agent_.job().lone()) return absl::OkStatus();
+    return pmi_port_.emplace(*loop_, agent_, channels_, extras_.user.value_or(getuid())).Open();
+  }
+
+  absl::Status FindMeetingPlace() {
+    if (!agent_.job().torch()) return absl::OkStatus();
+    ASSIGN_OR_RETURN(const Layout* layout, agent_.services().layout());
+    const size_t rank = options_.tasks.front().rank;
+    if (agent_.meeting_port() == 0 || rank >= layout->node_of_rank.size()) {
+      return absl::UnavailableError("the node of rank 0 has not started");
+    }
+    const std::string& node = layout->names[layout->node_of_rank[0]];
+    std::string address = layout->names.size() == 1 ? "127.0.0.1" : options_.resolve(node);
+    if (address.empty())
+      return absl::NotFoundError(absl::StrCat("the address of ", node, " is unknown"));
+    torch_.emplace(*layout, rank, std::move(address), agent_.meeting_port());
+    return absl::OkStatus();
   }
 
   absl::Status EnterSpawned(const proto::Spawn::Command& command, const std::string& search_path,
@@ -146,14 +184,17 @@ class ThreadedAgent final : public NodeAgent, private AgentHost, private Links::
     std::future<absl::Status> joined = joined_.emplace().get_future();
     agent_.Start(key);
     loop_->After(std::chrono::seconds(options_.link_timeout_seconds), [this] {
-      FinishJoining(absl::DeadlineExceededError("the launcher does not answer"));
+      FinishJoining(absl::DeadlineExceededError(
+          ReservesMeetingPort(agent_.job()) ? "the launcher, or the node of rank 0, does not answer"
+                                            : "the launcher does not answer"));
     });
     loop_->Start([this] { return AfterTurn(); }, [this](const char* what) { OnException(what); });
     return joined.get();
   }
 
-  void FinishJoining(const absl::Status& status) {
+  void FinishJoining(absl::Status status) {
     if (!joined_) return;
+    if (status.ok()) status = FindMeetingPlace();
     out_of_time_ = !status.ok();
     if (pmix_) pmix_->OnJoined();
     std::exchange(joined_, std::nullopt)->set_value(status);
@@ -219,10 +260,14 @@ class ThreadedAgent final : public NodeAgent, private AgentHost, private Links::
   void ReportFailure(absl::string_view message) override {
     options_.report(EscapeControlCharacters(message));
   }
-  void Reply(int task, absl::string_view bytes, bool share_store) override {
-    channels_.Reply(task, bytes, share_store ? store_->shared_fd() : -1);
+  void InspectTasks(uint16_t meeting_port, proto::NodeStatus& status) override {
+    channels_.Inspect(meeting_port, status);
   }
-  size_t UnreadBytes(int task) const override { return channels_.UnreadBytes(task); }
+  void HangUp(int client) override { channels_.HangUp(client); }
+  void Reply(int client, absl::string_view bytes, bool share_store) override {
+    channels_.Reply(client, bytes, share_store ? store_->shared_fd() : -1);
+  }
+  size_t UnreadBytes(int client) const override { return channels_.UnreadBytes(client); }
   std::string DescribeInterfaces() override { return pmi::DescribeInterfaces(options_.name); }
 
   const NodeOptions options_;
@@ -234,10 +279,13 @@ class ThreadedAgent final : public NodeAgent, private AgentHost, private Links::
   const std::unique_ptr<EventLoop> loop_;
   UniqueFd leader_link_;
   UniqueFd listener_;  // Until the agent has the key that opens it.
+  const UniqueFd meeting_port_;
   Agent agent_;
   Links links_;
   TaskChannels channels_;
   std::optional<PmixService> pmix_;
+  std::optional<PmiPort> pmi_port_;
+  std::optional<TorchVariables> torch_;
   Ticker ticker_;
   std::optional<std::promise<absl::Status>> joined_;
   bool out_of_time_ = false;

@@ -14,8 +14,13 @@ inline constexpr int kExitGraceTicks = 10 * kTicksPerSecond;
 // on, so each link carries a handful however many ranks leave. Thread-compatible.
 class Departures {
  public:
-  // Whether it changed earliest() or most_urgent().
+  // Whether it is now one of those.
   bool Note(const proto::Departure& departure) {
+    if (departure.program() != 0) {
+      if (lost_program_ && lost_program_->program() >= departure.program()) return false;
+      lost_program_ = departure;
+      return true;
+    }
     bool news = false;
     if (!earliest_ || departure.rounds_completed() < earliest_->rounds_completed() ||
         (departure.rounds_completed() == earliest_->rounds_completed() && earliest_->inferred() &&
@@ -33,8 +38,9 @@ class Departures {
 
   // Brings a new neighbour up to date.
   void SendTo(Network& network, LinkId link) const {
-    if (earliest_) network.Send(link, Encode(DepartureMessage(*earliest_)));
-    if (most_urgent_) network.Send(link, Encode(DepartureMessage(*most_urgent_)));
+    for (const auto* departure : {&earliest_, &most_urgent_, &lost_program_}) {
+      if (*departure) network.Send(link, Encode(DepartureMessage(**departure)));
+    }
   }
 
   // The one that had completed the fewest rounds. No later round can finish.
@@ -42,6 +48,10 @@ class Departures {
 
   // The most urgent of those that did not finalize.
   const std::optional<proto::Departure>& most_urgent() const { return most_urgent_; }
+
+  // The latest program that has ended without finalize in a task that lives on. It matters only to
+  // ranks that are not yet in a later one. The two above are never such.
+  const std::optional<proto::Departure>& lost_program() const { return lost_program_; }
 
  private:
   static int Urgency(const proto::Departure& departure) {
@@ -51,6 +61,7 @@ class Departures {
 
   std::optional<proto::Departure> earliest_;
   std::optional<proto::Departure> most_urgent_;
+  std::optional<proto::Departure> lost_program_;
 };
 
 }  // namespace wireup::pmi

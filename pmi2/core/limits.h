@@ -15,6 +15,10 @@ inline constexpr size_t kMaxNameBytes = 1024;
 inline constexpr size_t kMaxJobIdBytes = 64;
 inline constexpr size_t kMaxNodeAttributes = 65536;
 
+// The programs that a lone task runs at a time, and the keys that each has apart from the others.
+inline constexpr size_t kMaxLoneClients = 256;
+inline constexpr size_t kMaxLoneValues = 1024;
+
 // A task with this much unread is not served until it reads.
 inline constexpr size_t kMaxUnreadReplyBytes = size_t{64} << 10;
 // Requests of one task that wait for other ranks or for the leader.

@@ -54,7 +54,7 @@ class Cores {
             roster_, host_) {
     agent_.Start("invitation");
     agent_.OnTaskStarted(0, "");
-    agent_.OnTaskBytes(0, "cmd=init pmi_version=2\n");
+    agent_.OnClientBytes(0, "cmd=init pmi_version=2\n");
   }
 
   void Play(uint8_t choice, absl::string_view bytes) {
@@ -65,7 +65,7 @@ class Cores {
     if (event == 3) return leader_.OnLinkLost(link, "lost");
     if (event == 4) return leader_.OnInvitedLink(link);
     if (event == 5) return leader_.OnLauncherExit(link, static_cast<int>(bytes.size()));
-    if (event == 6) return agent_.OnTaskBytes(0, bytes);
+    if (event == 6) return agent_.OnClientBytes(0, bytes);
     for (LinkId tick = 0; tick < link * link; ++tick) {
       if (agent_.wants_ticks()) agent_.OnTick(/*suspended=*/false);
       if (leader_.wants_ticks()) leader_.OnTick();

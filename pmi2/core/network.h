@@ -39,8 +39,13 @@ inline bool KeepsLeaderLinks(const proto::Job& job) {
   return job.trace() || job.group_barriers() || job.timing();
 }
 
+// Whether the other nodes can join only after that of rank 0, which brings the port.
+inline bool ReservesMeetingPort(const proto::Job& job) {
+  return job.torch() && job.meeting_port() == 0;
+}
+
 inline size_t MaxJoining(const proto::Job& job) {
-  return KeepsLeaderLinks(job) ? SIZE_MAX : kMaxJoining;
+  return KeepsLeaderLinks(job) || ReservesMeetingPort(job) ? SIZE_MAX : kMaxJoining;
 }
 
 // Names a link; never used twice.

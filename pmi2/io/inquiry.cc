@@ -39,12 +39,13 @@ struct Receiver final : Links::Delegate {
 }  // namespace
 
 absl::StatusOr<proto::JobStatus> Inquire(const std::string& leader_host, PortRange ports,
-                                         std::chrono::milliseconds timeout,
+                                         std::chrono::milliseconds timeout, bool wants_nodes,
                                          const std::function<void(std::string inquiry)>& deliver) {
   proto::Inquiry inquiry;
   ASSIGN_OR_RETURN(*inquiry.mutable_address(), AddressFacing(leader_host));
   ASSIGN_OR_RETURN(*inquiry.mutable_key(), NewLinkKey());
   ASSIGN_OR_RETURN(Listener listener, Listen(ports));
+  inquiry.set_wants_nodes(wants_nodes);
   inquiry.set_port(listener.port);
 
   ASSIGN_OR_RETURN(const auto loop, EventLoop::Create());

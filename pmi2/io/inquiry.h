@@ -17,7 +17,7 @@ namespace wireup::pmi {
 // leader then calls this machine's address that faces `leader_host`. DeadlineExceeded if it has not
 // done so within `timeout`. Thread-safe.
 absl::StatusOr<proto::JobStatus> Inquire(const std::string& leader_host, PortRange ports,
-                                         std::chrono::milliseconds timeout,
+                                         std::chrono::milliseconds timeout, bool wants_nodes,
                                          const std::function<void(std::string inquiry)>& deliver);
 
 }  // namespace wireup::pmi

@@ -28,7 +28,7 @@ void SetKeepAlive(int fd, int timeout_seconds) {
   SetOption(fd, IPPROTO_TCP, TCP_KEEPINTVL, std::max(timeout_seconds / 10, 1));
 }
 
-absl::StatusOr<Listener> ListenOn(uint16_t port) {
+absl::StatusOr<Listener> Bind(uint16_t port, bool reuses_address) {
   sockaddr_in6 ipv6 = {.sin6_family = AF_INET6, .sin6_port = htons(port)};
   sockaddr_in ipv4 = {.sin_family = AF_INET, .sin_port = htons(port)};
   UniqueFd fd(socket(AF_INET6, kStream, 0));
@@ -42,14 +42,19 @@ absl::StatusOr<Listener> ListenOn(uint16_t port) {
       has_ipv6 ? reinterpret_cast<sockaddr*>(&ipv6) : reinterpret_cast<sockaddr*>(&ipv4);
   socklen_t size = has_ipv6 ? sizeof ipv6 : sizeof ipv4;
   if (!fd.valid()) return ErrnoError("socket");
-  SetOption(fd.get(), SOL_SOCKET, SO_REUSEADDR, 1);
-  // A caller that connects and says nothing then stays in the kernel's queue.
-  SetOption(fd.get(), IPPROTO_TCP, TCP_DEFER_ACCEPT, 10);
-  if (bind(fd.get(), address, size) != 0 || listen(fd.get(), SOMAXCONN) != 0 ||
-      getsockname(fd.get(), address, &size) != 0) {
+  SetOption(fd.get(), SOL_SOCKET, SO_REUSEADDR, reuses_address ? 1 : 0);
+  if (bind(fd.get(), address, size) != 0 || getsockname(fd.get(), address, &size) != 0) {
     return ErrnoError("cannot listen");
   }
   return Listener{std::move(fd), ntohs(has_ipv6 ? ipv6.sin6_port : ipv4.sin_port)};
+}
+
+absl::StatusOr<Listener> ListenOn(uint16_t port) {
+  ASSIGN_OR_RETURN(Listener listener, Bind(port, /*reuses_address=*/true));
+  // A caller that connects and says nothing then stays in the kernel's queue.
+  SetOption(listener.fd.get(), IPPROTO_TCP, TCP_DEFER_ACCEPT, 10);
+  if (listen(listener.fd.get(), SOMAXCONN) != 0) return ErrnoError("cannot listen");
+  return listener;
 }
 
 // A message of one buffer, with room for one descriptor.
@@ -95,6 +100,12 @@ absl::StatusOr<Listener> Listen(PortRange ports) {
   RETURN_IF_ERROR(
       WithContext(listener.status(), "no port is free in ", ports.first, "-", ports.last));
   return listener;
+}
+
+absl::StatusOr<Listener> ReservePort() {
+  ASSIGN_OR_RETURN(Listener reserved, Bind(0, /*reuses_address=*/false));
+  SetOption(reserved.fd.get(), SOL_SOCKET, SO_REUSEADDR, 1);
+  return reserved;
 }
 
 absl::StatusOr<UniqueFd> StartConnecting(const Endpoint& endpoint, int timeout_seconds) {

@@ -34,6 +34,10 @@ struct Listener {
 // Listens on every address of the machine, on some port of `ports`.
 absl::StatusOr<Listener> Listen(PortRange ports);
 
+// Holds a port on every address, and does not listen. The kernel gives that port to nobody who asks
+// for any, but lets a socket with SO_REUSEADDR listen there.
+absl::StatusOr<Listener> ReservePort();
+
 // A non-blocking socket that has begun to connect. Until TuneLink, the kernel gives up on a peer
 // that is silent for `timeout_seconds`.
 absl::StatusOr<UniqueFd> StartConnecting(const Endpoint& endpoint, int timeout_seconds);

@@ -11,6 +11,7 @@
 #include "absl/strings/numbers.h"
 #include "common/status.h"
 #include "pmi2/io/pidfd.h"
+#include "pmi2/io/process_facts.h"
 #include "pmi2/io/sockets.h"
 
 namespace wireup::pmi {
@@ -49,14 +50,13 @@ TaskChannels::TaskChannels(EventLoop& loop, Agent& agent, const NodeOptions& lau
 
 absl::Status TaskChannels::Open(size_t tasks) {
   tasks_.resize(tasks);
+  clients_.resize(tasks);
   for (int index = 0; index < std::ssize(tasks_); ++index) {
     ASSIGN_OR_RETURN(auto ends, SocketPair());
     Task& task = tasks_[index];
     task.task_end = std::move(ends.second);
     task_end_numbers_.push_back(task.task_end.get());
-    task.socket = loop_.Add(std::move(ends.first), EPOLLIN,
-                            [this, index](uint32_t events) { OnSocketEvents(index, events); });
-    if (task.socket == nullptr) return ErrnoError("cannot watch a task's socket");
+    if (!Watch(index, std::move(ends.first))) return ErrnoError("cannot watch a task's socket");
   }
   ASSIGN_OR_RETURN(auto ends, SocketPair(SOCK_SEQPACKET));
   announcer_ = std::move(ends.second);
@@ -75,21 +75,46 @@ void TaskChannels::Announce(int task, absl::string_view error) const {
   }
 }
 
-void TaskChannels::Reply(int task, absl::string_view bytes, int passed) {
-  Task& state = tasks_[task];
+void TaskChannels::AddClient(UniqueFd socket) {
+  const std::optional<int> client = agent_.AddClient();
+  if (!client) return;
+  if (*client == std::ssize(clients_)) clients_.emplace_back();
+  if (!Watch(*client, std::move(socket))) agent_.OnClientClosed(*client);
+}
+
+void TaskChannels::Reply(int client, absl::string_view bytes, int passed) {
+  Client& state = clients_[client];
   if (state.socket == nullptr) return;
   if (passed >= 0) state.passed = passed;
-  if (state.output.empty()) touched_.push_back(task);
+  if (state.output.empty()) touched_.push_back(client);
   state.output.append(bytes.data(), bytes.size());
+}
+
+void TaskChannels::HangUp(int client) {
+  if (const auto& socket = clients_[client].socket) shutdown(socket->fd(), SHUT_WR);
+}
+
+void TaskChannels::Inspect(uint16_t meeting_port, proto::NodeStatus& status) const {
+  std::optional<std::set<std::string>> at_port;  // The tasks share a network.
+  for (int task = 0; task < std::ssize(tasks_); ++task) {
+    const pid_t pid = FindExit(task) ? 0 : PidOf(tasks_[task].process);
+    const pid_t program = pid == 0 ? 0 : Unwrap(pid);
+    status.add_pids(program);
+    status.mutable_process_states()->push_back(ProcessState(program));
+    if (meeting_port == 0 || pid == 0 || status.states(task) != proto::RANK_NOT_CONNECTED) continue;
+    if (!at_port) at_port = SocketsAtPort(pid, meeting_port);
+    status.set_states(
+        task, HoldsAny(pid, *at_port) ? proto::RANK_AT_MEETING : proto::RANK_BEFORE_MEETING);
+  }
 }
 
 void TaskChannels::Flush() {
   for (size_t i = 0; i < touched_.size(); ++i) {  // NOLINT(modernize-loop-convert): it grows.
-    const int task = touched_[i];
-    const Task& state = tasks_[task];
+    const int client = touched_[i];
+    const Client& state = clients_[client];
     if (state.socket == nullptr) continue;
-    if (!state.output.empty()) Write(task);
-    state.socket->SetEvents((agent_.pmi().WantsBytes(task) ? uint32_t{EPOLLIN} : 0) |
+    if (!state.output.empty()) Write(client);
+    state.socket->SetEvents((agent_.pmi().WantsBytes(client) ? uint32_t{EPOLLIN} : 0) |
                             (state.output.empty() ? 0 : uint32_t{EPOLLOUT}));
   }
   touched_.clear();
@@ -97,8 +122,22 @@ void TaskChannels::Flush() {
 
 void TaskChannels::EndAll(const NodeExtras& extras) {
   spared_ = extras.terminal_task;
-  if (spared_ >= 0) loop_.After({}, [this] { BeginLeaving(spared_); });
   end_signal_ = SIGTERM;
+  // Deferred, because it enters the agent again.
+  loop_.After({}, [this, &extras] { SignalAll(extras); });
+}
+
+void TaskChannels::SignalAll(const NodeExtras& extras) {
+  // A rank that has left by itself may be why the job failed.
+  for (int task = 0; task < std::ssize(tasks_); ++task) {
+    if (const std::optional<TaskExit> exit = FindExit(task)) {
+      BeginLeaving(task);
+      Finish(task, exit);
+    }
+    agent_.OnProgramGone(task);
+  }
+  signalled_ = true;
+  if (spared_ >= 0) BeginLeaving(spared_);
   if (extras.terminate) extras.terminate();
   for (const Task& task : tasks_) {
     if (!extras.terminate) Signal(task.process, SIGTERM);
@@ -155,35 +194,54 @@ void TaskChannels::PollUnannounced() {
   if (any) loop_.After(kUnannouncedInterval, [this] { PollUnannounced(); });
 }
 
-void TaskChannels::OnSocketEvents(int task, uint32_t events) {
-  touched_.push_back(task);
-  if ((events & (EPOLLHUP | EPOLLERR)) == 0) {
-    if ((events & EPOLLIN) == 0) return;
-    if (const ssize_t size = Read(task); size > 0 || (size < 0 && errno == EAGAIN)) return;
-  }
-  ReadAnnouncements();
-  CloseSocket(task);
-  // A task that never spoke PMI may yet speak PMIx.
-  const bool may_go_on =
-      agent_.serves_pmix() && !agent_.pmi().HasGreeted(task) && tasks_[task].exit_watch != nullptr;
-  if (!may_go_on) BeginLeaving(task);
+bool TaskChannels::Watch(int client, UniqueFd socket) {
+  clients_[client].socket = loop_.Add(std::move(socket), EPOLLIN, [this, client](uint32_t events) {
+    OnSocketEvents(client, events);
+  });
+  return clients_[client].socket != nullptr;
 }
 
-ssize_t TaskChannels::Read(int task) {
+void TaskChannels::OnSocketEvents(int client, uint32_t events) {
+  touched_.push_back(client);
+  if ((events & (EPOLLHUP | EPOLLERR)) == 0) {
+    if ((events & EPOLLIN) == 0) return;
+    if (const ssize_t size = Read(client); size > 0 || (size < 0 && errno == EAGAIN)) return;
+  }
+  ReadAnnouncements();
+  CloseSocket(client);
+  if (client >= std::ssize(tasks_)) {
+    agent_.OnClientClosed(client);
+    return OnProgramLost(0);
+  }
+  // A task that never spoke on this socket may do so elsewhere, or never need to.
+  const bool has_other_ways = agent_.serves_pmix() || agent_.job().lone() || agent_.job().torch();
+  if (!has_other_ways || agent_.pmi().HasGreeted(client) || tasks_[client].exit_watch == nullptr)
+    BeginLeaving(client);
+}
+
+ssize_t TaskChannels::Read(int client) {
   char* buffer = loop_.scratch().data();
-  const ssize_t size = recv(tasks_[task].socket->fd(), buffer, kReadBytes, MSG_DONTWAIT);
-  if (size > 0) agent_.OnTaskBytes(task, absl::string_view(buffer, size));
+  const ssize_t size = recv(clients_[client].socket->fd(), buffer, kReadBytes, MSG_DONTWAIT);
+  if (size > 0) agent_.OnClientBytes(client, absl::string_view(buffer, size));
   return size;
 }
 
-void TaskChannels::Write(int task) {
-  Task& state = tasks_[task];
+void TaskChannels::Write(int client) {
+  Client& state = clients_[client];
   const ssize_t sent =
       SendWithDescriptor(state.socket->fd(), state.output, state.passed, MSG_DONTWAIT);
   if (sent < 0 && errno == EAGAIN) return;
   state.passed = -1;
   state.output.erase(0, sent < 0 ? state.output.size() : sent);
-  if (!agent_.pmi().WantsBytes(task)) agent_.OnRepliesRead(task);
+  if (!agent_.pmi().WantsBytes(client)) agent_.OnRepliesRead(client);
+}
+
+void TaskChannels::OnProgramLost(int task) {
+  // The next program could not tell that round from one of its own.
+  if (agent_.ranks().in_round(task)) return BeginLeaving(task);
+  loop_.After(kExitGrace, [this, task] {
+    if (!tasks_[task].leaving) agent_.OnProgramGone(task);
+  });
 }
 
 void TaskChannels::BeginLeaving(int task) {
@@ -193,15 +251,18 @@ void TaskChannels::BeginLeaving(int task) {
   state.leaving = true;
   state.exit_watch.reset();
   CloseSocket(task);
+  // A lone task's last requests can be on any of the further sockets.
+  for (int client = static_cast<int>(tasks_.size()); client < std::ssize(clients_); ++client)
+    CloseSocket(client);
   AwaitExit(task, {});
 }
 
-void TaskChannels::CloseSocket(int task) {
-  Task& state = tasks_[task];
+void TaskChannels::CloseSocket(int client) {
+  Client& state = clients_[client];
   if (state.socket == nullptr) return;
   // After this, reads give what has been sent and then the end, whoever else holds the other end.
   shutdown(state.socket->fd(), SHUT_RDWR);
-  while (Read(task) > 0) {
+  while (Read(client) > 0) {
   }
   state.socket.reset();
   state.output = {};
@@ -211,7 +272,7 @@ std::optional<TaskExit> TaskChannels::FindExit(int task) const {
   std::optional<int> status = PeekWaitStatus(tasks_[task].process);
   if (!status) status = launcher_.wait_status(task);
   if (!status) return std::nullopt;
-  return TaskExit{*status, launcher_.signalled(task)};
+  return TaskExit{*status, signalled_ || launcher_.signalled(task)};
 }
 
 void TaskChannels::AwaitExit(int task, Duration waited) {

@@ -30,34 +30,44 @@ class TaskChannels {
   int task_end(int task) const { return task_end_numbers_[task]; }
   void Announce(int task, absl::string_view error) const;
 
+  // A further client of a lone task. Its end is not the task's.
+  void AddClient(UniqueFd socket);
+
   // As in TaskPort. `passed` is a descriptor to send along, or -1.
-  void Reply(int task, absl::string_view bytes, int passed);
-  size_t UnreadBytes(int task) const { return tasks_[task].output.size(); }
+  void Reply(int client, absl::string_view bytes, int passed);
+  size_t UnreadBytes(int client) const { return clients_[client].output.size(); }
+  void HangUp(int client);
+
+  // As AgentHost::InspectTasks.
+  void Inspect(uint16_t meeting_port, proto::NodeStatus& status) const;
 
   // Call it after each turn of the loop.
   void Flush();
 
   // EndAll sends SIGTERM, and SIGKILL two seconds later. After either, a task that announces itself
-  // is killed at once. See NodeExtras for what `extras` changes.
+  // is killed at once. See NodeExtras for what `extras`, which must outlive this, changes.
   void EndAll(const NodeExtras& extras);
   void KillAll();
   // Whether that SIGKILL is still to come, and may still be needed.
   bool kill_is_due() const { return end_signal_ == SIGTERM && !all_exited_; }
 
-  // The task counts as gone from now on, even if its process runs on.
-  void BeginLeaving(int task);
+  // The task's program has been interrupted. Unless the task exits soon, it may start another.
+  void OnProgramLost(int task);
 
   // The launcher says that every task has ended.
   void DeclareAllGone();
 
  private:
-  struct Task {
+  struct Client {
     std::unique_ptr<EventLoop::Watch> socket;
+    std::string output;
+    int passed = -1;  // Goes with the next byte of output.
+  };
+
+  struct Task {
     UniqueFd task_end;  // Ours to close once the task has its own.
     UniqueFd process;   // A pidfd, where the kernel has them.
     std::unique_ptr<EventLoop::Watch> exit_watch;
-    std::string output;
-    int passed = -1;  // Goes with the next byte of output.
     bool announced = false;
     bool leaving = false;
     bool gone = false;
@@ -65,11 +75,15 @@ class TaskChannels {
 
   void ReadAnnouncements();
   void PollUnannounced();
-  void OnSocketEvents(int task, uint32_t events);
+  bool Watch(int client, UniqueFd socket);
+  void OnSocketEvents(int client, uint32_t events);
   // As recv.
-  ssize_t Read(int task);
-  void Write(int task);
-  void CloseSocket(int task);
+  ssize_t Read(int client);
+  void Write(int client);
+  void CloseSocket(int client);
+  void SignalAll(const NodeExtras& extras);
+  // The task counts as gone from now on, even if its process runs on.
+  void BeginLeaving(int task);
   std::optional<TaskExit> FindExit(int task) const;
   void AwaitExit(int task, EventLoop::Duration waited);
   void Finish(int task, const std::optional<TaskExit>& exit);
@@ -78,12 +92,14 @@ class TaskChannels {
   Agent& agent_;
   const NodeOptions& launcher_;
   std::vector<Task> tasks_;
+  std::vector<Client> clients_;        // As in PmiFrontEnd.
   std::vector<int> task_end_numbers_;  // Never changes, so a forked child can rely on it.
   UniqueFd announcer_;
   std::unique_ptr<EventLoop::Watch> announcements_;
   std::vector<int> touched_;
   int spared_ = -1;
   int end_signal_ = 0;
+  bool signalled_ = false;
   bool all_exited_ = false;
 };
 

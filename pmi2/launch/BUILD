@@ -9,11 +9,13 @@ wireup_library(
         "allocation.cc",
         "job_settings.cc",
         "mpi_libraries.cc",
+        "torch.cc",
     ],
     hdrs = [
         "allocation.h",
         "job_settings.h",
         "mpi_libraries.h",
+        "torch.h",
     ],
     deps = [
         "//common:hostlist",

@@ -3,8 +3,10 @@
 #include <optional>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
 #include "common/key_value.h"
 #include "common/status.h"
+#include "pmi2/launch/torch.h"
 
 namespace wireup::pmi {
 namespace {
@@ -84,6 +86,18 @@ absl::Status ReadPolicy(const VariableLookup& variable, JobPolicy& policy) {
   for (const Switch& option : kSwitches) {
     ASSIGN_OR_RETURN(policy.*option.field,
                      ReadSwitch(variable, option.variable, policy.*option.field));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ReadExtras(const VariableLookup& variable, LeaderExtras& extras) {
+  ASSIGN_OR_RETURN(extras.timing, ReadSwitch(variable, kTimingVariable, extras.timing));
+  ASSIGN_OR_RETURN(extras.torch, ReadSwitch(variable, "WIREUP_TORCH", extras.torch));
+  // PyTorch judges a value that is no port.
+  uint32_t port = 0;
+  if (absl::SimpleAtoi(UsersTorchValue(variable, "MASTER_PORT").value_or(""), &port) &&
+      port <= UINT16_MAX) {
+    extras.meeting_port = port;
   }
   return absl::OkStatus();
 }

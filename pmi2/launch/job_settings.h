@@ -8,7 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "common/settings.h"
-#include "wireup/job.h"
+#include "wireup/job_leader.h"
 
 namespace wireup::pmi {
 
@@ -24,6 +24,7 @@ absl::StatusOr<bool> ReadSwitch(const VariableLookup& variable, const char* name
 // Each changes only what is set. An empty variable counts as unset.
 void ReadPolicy(SettingsReader& reader, JobPolicy& policy);
 absl::Status ReadPolicy(const VariableLookup& variable, JobPolicy& policy);
+absl::Status ReadExtras(const VariableLookup& variable, LeaderExtras& extras);
 
 }  // namespace wireup::pmi
 

@@ -7,6 +7,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
 #include "common/status.h"
+#include "pmi2/launch/torch.h"
 
 namespace wireup::pmi {
 namespace {
@@ -59,6 +60,7 @@ absl::Status SteerMpiLibraries(const VariableLookup& variable, const std::string
   const auto suggest = [&](const char* name, const std::string& value) {
     if (variable(name) == nullptr) setup.environment.emplace_back(name, value);
   };
+  KeepUsersTorchValues(variable, setup);
   ASSIGN_OR_RETURN(const std::string library, Pmi1Library(variable, plugin_folder));
   if (!library.empty()) {
     setup.environment.emplace_back("FLUX_JOB_ID", absl::StrCat(JobNumber(setup)));
@@ -75,12 +77,11 @@ absl::Status SteerMpiLibraries(const VariableLookup& variable, const std::string
   // MPICH 5 aborts if it finds both PMI and PMIx and has no preference.
   suggest("MPIR_CVAR_PMI_VERSION", "1");
   suggest("OMPI_MCA_orte_precondition_transports", OmniPathKey(*Find(setup, "PMIX_NAMESPACE")));
-  if (!library.empty()) {
+  // The only task of a job may be mpirun, which crashes if it prefers that component to PMIx.
+  if (!library.empty() && *Find(setup, "PMI_SIZE") != "1")
     suggest("OMPI_MCA_pmix_flux_priority", "200");
-  } else if (!is_slurm_task) {
-    // Open MPI 4 ignores a PMIx server unless it knows the launcher.
-    suggest("OMPI_MCA_schizo", "^orte,slurm");
-  }
+  // Open MPI 4 ignores a PMIx server unless it knows the launcher.
+  if (library.empty() && !is_slurm_task) suggest("OMPI_MCA_schizo", "^orte,slurm");
   return absl::OkStatus();
 }
 

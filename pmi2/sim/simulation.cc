@@ -106,6 +106,7 @@ class Simulation::Node final : public Driver, private AgentHost, private FrontEn
     std::string replies;
     std::optional<int> wait_status;
     bool gone = false;
+    bool killed = false;  // By its agent.
     bool scheduled = false;
   };
 
@@ -157,11 +158,11 @@ class Simulation::Node final : public Driver, private AgentHost, private FrontEn
     } else if (!task.input.empty()) {
       const std::string piece = task.input.substr(0, fabric_.RandomPiece(task.input.size()));
       task.input.erase(0, piece.size());
-      Call([&] { agent_.OnTaskBytes(index, piece); });
+      Call([&] { agent_.OnClientBytes(index, piece); });
       if (!task.input.empty() || task.wait_status) Wake(index);
     } else if (task.wait_status) {
       task.gone = true;
-      Call([&] { agent_.OnTaskGone(index, TaskExit{*task.wait_status}); });
+      Call([&] { agent_.OnTaskGone(index, TaskExit{*task.wait_status, task.killed}); });
     }
   }
 
@@ -193,6 +194,7 @@ class Simulation::Node final : public Driver, private AgentHost, private FrontEn
   }
   void StopAccepting() override { fabric_.StopAccepting(*this); }
   void EndTasks(absl::string_view /*cause*/) override {
+    for (Task& task : tasks) task.killed = !task.wait_status;
     for (const TaskPlace& place : places_) simulation_.Exit(place.rank, SIGKILL);
   }
   void ReportFailure(absl::string_view message) override {

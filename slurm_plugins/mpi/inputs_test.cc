@@ -31,16 +31,17 @@ TEST(SettingsTest, EachKeyIsRead) {
       Read(
           "PmiTreeWidth=4\nPmiFenceWarning=0\nPmiFenceTimeout=9\nPmiSpawnTimeout=5\n"
           "PmiEndOnEarlyExit=no\nPmiOversubscribe=yes\nPmiGroupBarriers=yes\n"
-          "PmiPortRange=2000-2010\nPmiLinkTimeout=7\nPmiStoreMiB=3\nPmiServePmix=no\n")
+          "PmiPortRange=2000-2010\nPmiLinkTimeout=7\nPmiStoreMiB=3\nPmiServePmix=no\nPmiTorch="
+          "yes\n")
           .value();
   EXPECT_THAT(settings, FieldsAre(FieldsAre(4, 0, 9, 5, false, true, true, false, false),
-                                  FieldsAre(2000, 2010), 7, 3 << 20, false));
+                                  FieldsAre(2000, 2010), 7, 3 << 20, false, true));
 }
 
 TEST(SettingsTest, TheDefaultsAreThoseOfTheManual) {
   EXPECT_THAT(Read("").value(),
               FieldsAre(FieldsAre(32, 60, 0, 60, true, false, false, false, false), FieldsAre(0, 0),
-                        60, 1 << 30, true));
+                        60, 1 << 30, true, false));
 }
 
 TEST(SettingsTest, ABadValueIsNamed) {

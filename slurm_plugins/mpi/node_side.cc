@@ -101,7 +101,8 @@ pmi::PmixOptions PmixFor(const StepType& type, const stepd_step_rec_t& step,
 }
 
 pmi::NodeExtras ExtrasFor(const stepd_step_rec_t& step) {
-  pmi::NodeExtras extras = {.launcher_finds_programs = MayChangeTheTasksView(step)};
+  pmi::NodeExtras extras = {.user = step.uid,
+                            .launcher_finds_programs = MayChangeTheTasksView(step)};
   extras.log_cause = [id = step.step_id](const std::string& cause) {
     LogInfo("step ", id.job_id, ".", id.step_id, ": ", cause);
   };
@@ -132,7 +133,8 @@ class AgentNode final : public NodeSide {
   static absl::StatusOr<std::unique_ptr<NodeSide>> Start(const StepType& type,
                                                          const stepd_step_rec_t& step,
                                                          std::string invitation,
-                                                         const std::string& srun_ports) {
+                                                         const std::string& srun_ports,
+                                                         bool is_shell) {
     // An error would reach the user from every node.
     ASSIGN_OR_RETURN(const pmi::PmiSettings settings,
                      pmi::LoadPmiSettings(ConfigurationPath(kSettingsFileName), LogLevel::kInfo));
@@ -144,6 +146,7 @@ class AgentNode final : public NodeSide {
                                 .ports = NodePorts(settings, srun_ports),
                                 .link_timeout_seconds = settings.link_timeout_seconds,
                                 .store_bytes = settings.store_bytes};
+    if (is_shell) options.tasks.resize(1);
     if (const std::optional<std::string> ports = GetEnv(step.env, "SLURM_STEP_RESV_PORTS")) {
       options.attributes["mpi_reserved_ports"] = *ports;
     }
@@ -165,11 +168,12 @@ class AgentNode final : public NodeSide {
     std::string failure;
     auto agent = pmi::NodeAgent::Start(std::move(options), std::move(extras), &failure);
     if (agent == nullptr) return absl::InternalError(failure);
-    return std::make_unique<AgentNode>(step, std::move(agent));
+    return std::make_unique<AgentNode>(step, is_shell, std::move(agent));
   }
 
-  AgentNode(const stepd_step_rec_t& step, std::unique_ptr<pmi::NodeAgent> agent)
+  AgentNode(const stepd_step_rec_t& step, bool is_shell, std::unique_ptr<pmi::NodeAgent> agent)
       : step_(step),
+        is_shell_(is_shell),
         agent_(std::move(agent)),
         status_(StatusSocket::Open(
             StatusSocketPath(NodeConfiguration()->spooldir, step.step_id.job_id,
@@ -179,6 +183,7 @@ class AgentNode final : public NodeSide {
   }
 
   absl::Status EnterTask(const MpiTaskInfo& task, char*** env) override {
+    if (is_shell_ && task.gtaskid != 0) return absl::OkStatus();
     pmi::TaskSetup setup = agent_->EnterTask(task.ltaskid, GetEnv(*env, "PATH").value_or(""));
     if (!setup.error.empty()) _exit(127);  // The agent reports it, once for the job.
     RETURN_IF_ERROR(pmi::SteerMpiLibraries(VariablesOf(*env), ParentDirectory(PluginPath()),
@@ -200,6 +205,7 @@ class AgentNode final : public NodeSide {
   }
 
   const stepd_step_rec_t& step_;
+  const bool is_shell_;
   const std::unique_ptr<pmi::NodeAgent> agent_;
   const absl::StatusOr<std::unique_ptr<StatusSocket>> status_;
 };
@@ -231,14 +237,16 @@ std::unique_ptr<NodeSide> NodeSide::Start(const StepType& type, const stepd_step
                                           char*** env) {
   const std::optional<std::string> invitation = GetEnv(*env, kInvitationVariable);
   const std::string srun_ports = GetEnv(*env, kSrunPortsVariable).value_or("");
-  UnsetEnv(*env, kInvitationVariable);
-  UnsetEnv(*env, kSrunPortsVariable);
+  const bool is_shell = GetEnv(*env, kShellVariable).has_value();
+  for (const char* name : {kInvitationVariable, kSrunPortsVariable, kShellVariable})
+    UnsetEnv(*env, name);
+  if (is_shell && step.task[0]->gtid != 0) return nullptr;
   if (type.is_pmix()) {
     for (const auto& [name, value] : TaskVariables(ReadMpiConf(ConfigurationPath("mpi.conf"))))
       SetEnv(env, name, value);
   }
   absl::StatusOr<std::unique_ptr<NodeSide>> side =
-      invitation ? AgentNode::Start(type, step, *invitation, srun_ports)
+      invitation ? AgentNode::Start(type, step, *invitation, srun_ports, is_shell)
                  : StartStockPlugin(type, step, env);
   if (side.ok()) return *std::move(side);
   return std::make_unique<FailedNode>(step, side.status());

@@ -13,8 +13,8 @@ namespace wireup::slurm {
 // What serves a step's tasks in slurmstepd. Destroy it once they have ended.
 class NodeSide {
  public:
-  // Never null: a failure shows in EnterTask, where the user can read it. `step` must outlive the
-  // result.
+  // Null if the node has nothing to serve. A failure shows in EnterTask, where the user can read
+  // it. `step` must outlive the result.
   static std::unique_ptr<NodeSide> Start(const StepType& type, const stepd_step_rec_t& step,
                                          char*** env);
 

@@ -18,6 +18,7 @@ absl::StatusOr<PmiSettings> ReadPmiSettings(const Settings& settings) {
       static_cast<int>(reader.Unsigned("PmiLinkTimeout", defaults.link_timeout_seconds, 2, 3600));
   result.store_bytes = reader.Unsigned("PmiStoreMiB", defaults.store_bytes >> 20, 1, 3072) << 20;
   result.serve_pmix = reader.Bool("PmiServePmix", true);
+  result.torch = reader.Bool("PmiTorch", false);
   RETURN_IF_ERROR(reader.Finish());
   return result;
 }

@@ -18,6 +18,7 @@ struct PmiSettings {
   int link_timeout_seconds = 0;
   size_t store_bytes = 0;
   bool serve_pmix = true;
+  bool torch = false;  // Read by srun.
 };
 
 absl::StatusOr<PmiSettings> ReadPmiSettings(const Settings& settings);

@@ -10,8 +10,12 @@ namespace wireup::slurm {
 struct SrunOptions {
   // --kill-on-bad-exit=0 or --no-kill: the other ranks are to run on when one is lost.
   bool keeps_running = false;
-  // --pty: rank 0 is, as a rule, the user's shell.
+  // --pty: the user types to rank 0.
   bool has_terminal = false;
+  // And the command is a shell with nothing to run, so the other tasks end at once.
+  bool is_interactive_shell = false;
+  // The command line has no --mpi, and the step's type is the site's MpiDefault.
+  bool has_default_mpi = false;
   // The value of --export, or "ALL".
   std::string exported = "ALL";
   // Further options with which a spawned job must be launched to start as this one did.

@@ -131,6 +131,11 @@ class Step {
     const SrunOptions srun = ReadSrunOptions();
     if (srun.keeps_running) options.job.policy.end_on_early_exit = false;
     has_terminal_ = srun.has_terminal;
+    is_shell_ = srun.is_interactive_shell && !IsHeterogeneous(info);
+    if (is_shell_) {
+      std::erase_if(options.job.nodes, [](const auto& node) { return node.ranks.front() != 0; });
+      for (pmi::NodeLayout& node : options.job.nodes) node.ranks.resize(1);
+    }
     if (const uint16_t* ports = slurm_get_srun_port_range()) options.ports = {ports[0], ports[1]};
     options.report = [](const std::string& line, bool is_error) {
       Log(is_error ? LogLevel::kError : LogLevel::kInfo, line);
@@ -144,14 +149,17 @@ class Step {
                                    .site_binds_cpus = SiteBindsCpus(),
                                    .cluster = OtherCluster(),
                                    .srun = srun});
-    pmi::LeaderExtras extras;
-    ASSIGN_OR_RETURN(extras.timing, pmi::ReadSwitch(std::getenv, pmi::kTimingVariable, false));
+    // Whoever asks for pmi2 by name gets PMI_FD, as under Slurm's plugin.
+    pmi::LeaderExtras extras = {.lone = is_shell_ || srun.has_default_mpi || type.is_pmix(),
+                                .torch = settings.torch};
+    RETURN_IF_ERROR(pmi::ReadExtras(std::getenv, extras));
     std::string failure;
     leader_ = pmi::JobLeader::Start(std::move(options), extras, &failure);
     return leader_ != nullptr ? absl::OkStatus() : absl::InternalError(failure);
   }
 
   const std::string& invitation() const { return leader_->invitation(); }
+  bool is_shell() const { return is_shell_; }
 
   SrunComponent& Add(const MpiStepInfo& info) {
     const MutexLock lock(mutex_);
@@ -173,7 +181,7 @@ class Step {
   int Finish() {
     const pmi::JobLeader::Outcome outcome = leader_->Finish();
     if (killer_.joinable()) killer_.join();
-    if (outcome.failure_status && !has_terminal_) {
+    if (outcome.failure_status && !is_shell_) {
       return *outcome.failure_status == 0 ? kForcedSuccess : *outcome.failure_status;
     }
     // Left to itself, srun exits with 0 after a launch that failed.
@@ -214,7 +222,8 @@ class Step {
   std::deque<SrunComponent> components_ ABSL_GUARDED_BY(mutex_);
   int running_ ABSL_GUARDED_BY(mutex_) = 0;
 
-  bool has_terminal_ = false;  // The user's shell outlives a failure, and gives the exit status.
+  bool has_terminal_ = false;  // What the user types to outlives a failure.
+  bool is_shell_ = false;      // And then gives the exit status too.
   std::thread killer_;
   std::unique_ptr<pmi::JobLeader> leader_;
 };
@@ -242,6 +251,7 @@ absl::StatusOr<SrunComponent*> StartComponent(const StepType& type, const MpiSte
     if (IsHeterogeneous(info)) shared_step = step;
   }
   SetEnv(env, kInvitationVariable, step->invitation());
+  if (step->is_shell()) SetEnv(env, kShellVariable, "1");
   if (const uint16_t* ports = slurm_get_srun_port_range()) {
     SetEnv(env, kSrunPortsVariable, absl::StrCat(ports[0], "-", ports[1]));
   }

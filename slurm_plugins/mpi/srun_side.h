@@ -15,6 +15,8 @@ namespace wireup::slurm {
 // Tasks do not see them.
 inline constexpr char kInvitationVariable[] = "WIREUP_INVITATION";
 inline constexpr char kSrunPortsVariable[] = "WIREUP_SRUN_PORTS";
+// Set if the job is the step's first task alone: an interactive shell.
+inline constexpr char kShellVariable[] = "WIREUP_SHELL";
 
 struct SrunComponent;
 

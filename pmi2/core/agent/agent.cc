@@ -44,6 +44,7 @@ Agent::Agent(proto::Job job, NodeFacts node, KeyStore& store, AgentHost& host)
       exchange_(tree_, store.capacity(), host, *this),
       router_(tree_, *this, host, *this),
       roll_call_(tree_, ranks_, exchange_, *this, host),
+      verdicts_(job_, ranks_, exchange_, departures_),
       pmi_(*this, ranks_, store, host) {}
 
 // Events.
@@ -53,6 +54,7 @@ void Agent::Start(const std::string& invitation_key) {
   Message message;
   message.mutable_join()->set_first_rank(node_.tasks.front().rank);
   message.mutable_join()->set_port(node_.port);
+  message.mutable_join()->set_meeting_port(node_.meeting_port);
   TellLeader(message);
   for (const proto::Pair& preput : job_.spawn().preputs()) {
     if (preput.key().size() > kMaxKeyBytes || preput.value().size() > kMaxValueBytes) continue;
@@ -60,14 +62,23 @@ void Agent::Start(const std::string& invitation_key) {
   }
 }
 
-void Agent::OnTaskBytes(int task, absl::string_view bytes) {
-  if (!running()) return;
-  pmi_.OnBytes(task, bytes);
+void Agent::OnClientBytes(int client, absl::string_view bytes) {
+  pmi_.OnBytes(client, bytes);
   Advance();
 }
 
-void Agent::OnRepliesRead(int task) {
-  pmi_.OnRepliesRead(task);
+void Agent::OnRepliesRead(int client) {
+  pmi_.OnRepliesRead(client);
+  Advance();
+}
+
+void Agent::OnClientClosed(int client) {
+  pmi_.OnClosed(client);
+  Advance();
+}
+
+void Agent::OnProgramGone(int task) {
+  ranks_.ConfirmInterruption(task);
   Advance();
 }
 
@@ -79,12 +90,7 @@ void Agent::OnTaskStarted(int task, absl::string_view error) {
 void Agent::OnTaskGone(int task, const std::optional<TaskExit>& exit) {
   ranks_.MarkGone(task);
   pmi_.OnGone(task);
-  proto::Departure departure = ranks_.Depart(task, exit);
-  departure.set_rounds_completed(exchange_.rounds_completed());
-  if (departure.without_finalize() && !departure.expected() && own_abrupt_departure_.empty()) {
-    own_abrupt_departure_ = departure.description();
-  }
-  OnDeparture(kNoLink, departure);
+  OnOwnDeparture(ranks_.Depart(task, exit), ranks_.has_aborted(task));
   if (job_.group_barriers() && !ended_) {
     Message message;
     message.set_rank_gone(node_.tasks[task].rank);
@@ -144,7 +150,7 @@ void Agent::OnTick(bool suspended) {
     message.mutable_suspended();
     TellLeader(message);
   }
-  if (is_stranded() && !suspended) ++stranded_ticks_;
+  if (!suspended) verdicts_.OnTick();
   roll_call_.OnTick(suspended);
   if (leader_link_is_idle()) host_.Close(std::exchange(leader_, kNoLink));
   Advance();
@@ -153,13 +159,13 @@ void Agent::OnTick(bool suspended) {
 bool Agent::wants_ticks() const {
   if (left_ || ended_) return false;
   return ranks_.abort_is_pending() || failure_ || should_become_root() || leader_link_is_idle() ||
-         is_stranded() || router_.awaits_spawn() || roll_call_.wants_ticks();
+         verdicts_.wants_ticks() || router_.awaits_spawn() || roll_call_.wants_ticks();
 }
 
 void Agent::Advance() {
   if (left_) return;
   ServeTasks();
-  if (running()) CheckDepartures();
+  Judge();
   if (failure_ && leader_lost_) EndWithoutLeader();
   if (ranks_.all_gone() && joined() && !failure_) Leave();
 }
@@ -203,8 +209,10 @@ LinkId Agent::LeaderLink() {
 // Rounds.
 
 void Agent::ServeTasks() {
-  while (running()) {
+  while (true) {
     pmi_.Run();
+    TakeNewsOfTasks();
+    if (!running()) return;
     if (tree_.placed && ranks_.all_in_round() && !exchange_.entered()) {
       CheckRound(exchange_.Enter(ranks_.round_kind(), RoundFrontEnd().TakeContribution()));
     } else if (!router_.Run()) {
@@ -362,6 +370,7 @@ void Agent::OnInquiry(LinkId from, const proto::Inquiry& inquiry) {
   proto::NodeStatus& status = *message.mutable_node_status() = ranks_.Status();
   *status.mutable_inquiry() = inquiry;
   status.set_round(exchange_.rounds_completed() + 1);
+  host_.InspectTasks(meeting_port(), status);
   if (leader_ != kNoLink) return TellLeader(message);
   // This link is closed at once, so that its failure cannot end the job.
   const LinkId link = host_.DialLeader(key_);
@@ -382,46 +391,48 @@ bool Agent::leader_link_is_idle() const {
 
 // Failing and leaving.
 
+void Agent::TakeNewsOfTasks() {
+  for (proto::Departure& departure : ranks_.TakeLostPrograms()) {
+    OnOwnDeparture(std::move(departure), /*has_aborted=*/false);
+  }
+  if (const std::optional<Message> abort = ranks_.TakeAbort()) FailWith(*abort);
+}
+
+void Agent::OnOwnDeparture(proto::Departure departure, bool has_aborted) {
+  if (has_aborted) TakeNewsOfTasks();
+  departure.set_rounds_completed(exchange_.rounds_completed());
+  const bool is_alarm = departure.without_finalize() && !departure.expected() && !has_aborted;
+  if (is_alarm && first_alarm_.empty()) {
+    if (departure.program() == 0) first_alarm_ = departure.description();
+    // The job is being ended, but this rank left before that, and so may be the cause.
+    if (!running()) TellLeader(DepartureMessage(departure));
+  }
+  OnDeparture(kNoLink, departure);
+}
+
 // `from` is kNoLink for what this agent saw itself.
 void Agent::OnDeparture(LinkId from, const proto::Departure& departure) {
   if (!running() || !departures_.Note(departure)) return;
-  // If this ends the job, one report is enough: the others need only hear the end.
-  CheckDepartures();
-  if (failure_) return;
   const Message message = DepartureMessage(departure);
-  links_.SendToAll(message, from);
-  // The leader joins the parts of a tree that has come apart, and answers for spawned jobs.
+  // The leader names the first cause, joins the parts of a tree that has come apart, and answers
+  // for spawned jobs.
   const bool is_own_alarm =
       from == kNoLink && departure.without_finalize() && !departure.expected();
   if (is_own_alarm || (orphaned() && (from == kNoLink || from != leader_))) TellLeader(message);
+  // If this ends the job, one report is enough: the others need only hear the end.
+  Judge();
+  if (!failure_) links_.SendToAll(message, from);
 }
 
-void Agent::CheckDepartures() {
-  if (ranks_.abort_is_pending()) return;  // The abort will explain things better.
-  const auto fail = [this](const proto::Departure& cause, absl::string_view effect) {
-    Message message =
-        FailureMessage(absl::StrCat(cause.description(), effect), cause.exit_status());
-    message.mutable_failure()->set_inferred(cause.inferred());
-    FailWith(message);
-  };
-  const std::optional<proto::Departure>& earliest = departures_.earliest();
-  const uint64_t round = exchange_.rounds_completed() + 1;
-  if (earliest && earliest->rounds_completed() < round && ranks_.any_in_round()) {
-    fail(*earliest, absl::StrCat(" while other ranks wait in fence ", round));
-  } else if (is_stranded() && (!departures_.most_urgent()->no_sign_of_crash() ||
-                               stranded_ticks_ > kExitGraceTicks)) {
-    fail(*departures_.most_urgent(), " while other ranks still run");
-  }
-}
-
-bool Agent::is_stranded() const {
-  const std::optional<proto::Departure>& abrupt = departures_.most_urgent();
-  return abrupt && !abrupt->expected() && job_.end_on_early_exit() && ranks_.any_active();
+void Agent::Judge() {
+  if (!running()) return;
+  if (const std::optional<Message> failure = verdicts_.Judge()) FailWith(*failure);
 }
 
 void Agent::FailWith(const Message& failure) {
   if (!running()) return;
   failure_ = failure.failure().message();
+  pmi_.Stop();
   TellLeader(failure);
 }
 
@@ -434,6 +445,7 @@ void Agent::EndWithoutLeader() {
 void Agent::End(LinkId from, const std::string& cause) {
   if (std::exchange(ended_, true)) return;
   failure_.reset();
+  pmi_.Stop();
   end_cause_ = cause.substr(0, kMaxCauseBytes);
   links_.SendToAll(EndMessage(end_cause_), from);
   if (!end_cause_.empty()) host_.LogCause(end_cause_);
@@ -441,7 +453,13 @@ void Agent::End(LinkId from, const std::string& cause) {
 }
 
 void Agent::Leave() {
-  if (!ended_ && !own_abrupt_departure_.empty()) host_.LogCause(own_abrupt_departure_);
+  if (!ended_ && !first_alarm_.empty()) host_.LogCause(first_alarm_);
+  if (const proto::NodeStatus failed = ranks_.FailedRanks();
+      !ended_ && tree_.size > 1 && !failed.ranks().empty()) {
+    Message message;
+    *message.mutable_failed_ranks() = failed;
+    TellLeader(message);
+  }
   links_.SayGoodbyeToAll();
   links_.SayGoodbye(std::exchange(leader_, kNoLink));
   left_ = true;

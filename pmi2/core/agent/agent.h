@@ -14,13 +14,14 @@
 #include "pmi2/core/agent/roll_call.h"
 #include "pmi2/core/agent/router.h"
 #include "pmi2/core/agent/tree_links.h"
+#include "pmi2/core/agent/verdicts.h"
 #include "pmi2/core/departures.h"
 #include "pmi2/core/network.h"
 
 namespace wireup::pmi {
 
 // One node's part of a job. It links the node to the others, passes events to its parts, and
-// decides when the job cannot go on. It does no I/O. Neither tasks nor peers are
+// ends the job when it cannot go on. It does no I/O. Neither tasks nor peers are
 // trusted. Thread-compatible.
 //
 // The agent joins at the leader, which gives it the next free place in the tree. Rounds then run
@@ -39,8 +40,14 @@ class Agent final : private AgentServices, private Exchange::Delegate, private R
 
   void Start(const std::string& invitation_key);
 
-  void OnTaskBytes(int task, absl::string_view bytes);
-  void OnRepliesRead(int task);
+  // Clients are as in PmiFrontEnd.
+  std::optional<int> AddClient() { return pmi_.AddClient(); }
+  void OnClientBytes(int client, absl::string_view bytes);
+  void OnRepliesRead(int client);
+  void OnClientClosed(int client);
+
+  // The task has outlived its interrupted program, if it has one, and may start another.
+  void OnProgramGone(int task);
   // Once for each task. `error` says why it cannot run its program, or is empty.
   void OnTaskStarted(int task, absl::string_view error);
   // Once for each task. It has exited or, if `exit` is empty, only closed its connection.
@@ -63,6 +70,8 @@ class Agent final : private AgentServices, private Exchange::Delegate, private R
   const proto::Job& job() const override { return job_; }
   const PmiFrontEnd& pmi() const { return pmi_; }
   bool serves_pmix() const { return pmix_ != nullptr; }
+  // Where the ranks of a training job meet, on the node of rank 0. Known once it has joined.
+  uint16_t meeting_port() const { return links_.assignment().meeting_port(); }
 
   // It has its place in the tree, or never will.
   bool joined() const { return tree_.placed || leader_lost_ || ended_; }
@@ -105,8 +114,10 @@ class Agent final : private AgentServices, private Exchange::Delegate, private R
   void OnInquiry(LinkId from, const proto::Inquiry& inquiry);
   void Unlink(Tree::Neighbour& neighbour);
 
+  void TakeNewsOfTasks();
+  void OnOwnDeparture(proto::Departure departure, bool has_aborted);
   void OnDeparture(LinkId from, const proto::Departure& departure);
-  void CheckDepartures();
+  void Judge();
   void FailWith(const proto::Message& failure);
   void EndWithoutLeader();
   void End(LinkId from, const std::string& cause);
@@ -116,8 +127,6 @@ class Agent final : private AgentServices, private Exchange::Delegate, private R
   bool orphaned() const { return tree_.placed && tree_.parent.link == kNoLink; }
   bool should_become_root() const { return orphaned() && !is_root_ && !leader_lost_; }
   bool leader_link_is_idle() const;
-  // A rank or node has gone without finalize, and ranks here may be waiting for it in vain.
-  bool is_stranded() const;
 
   const proto::Job job_;
   const NodeFacts node_;
@@ -130,6 +139,8 @@ class Agent final : private AgentServices, private Exchange::Delegate, private R
   Exchange exchange_;
   Router router_;
   RollCall roll_call_;
+  Departures departures_;
+  Verdicts verdicts_;
   PmiFrontEnd pmi_;
   FrontEnd* pmix_ = nullptr;
   uint64_t round_bytes_ = 0;
@@ -143,9 +154,7 @@ class Agent final : private AgentServices, private Exchange::Delegate, private R
   bool leader_lost_ = false;
   int orphan_ticks_ = 0;
 
-  Departures departures_;
-  std::string own_abrupt_departure_;  // The first of this node's.
-  int stranded_ticks_ = 0;
+  std::string first_alarm_;             // Describes the first task here that left without finalize.
   std::optional<std::string> failure_;  // Sent to the leader, which has not yet ended the job.
   int failure_ticks_ = 0;
   bool ended_ = false;

@@ -26,6 +26,10 @@ class AgentHost : public Network, public TaskPort {
   // The job has failed; called once at most. `cause` is empty if it was cancelled.
   virtual void EndTasks(absl::string_view cause) = 0;
 
+  // Adds the tasks' pids and process states. In a training job, it also tells for each rank that is
+  // not connected whether it has reached `meeting_port`.
+  virtual void InspectTasks(uint16_t /*meeting_port*/, proto::NodeStatus& /*status*/) {}
+
   // As NodeExtras::log_cause.
   virtual void LogCause(absl::string_view /*cause*/) {}
 

@@ -24,6 +24,7 @@ struct NodeFacts {
   std::vector<TaskPlace> tasks;
   uint16_t port = 0;  // On which other agents can reach this one.
   std::map<std::string, std::string> attributes;
+  uint16_t meeting_port = 0;  // If this node has reserved it.
 };
 
 using AnswerHandler = std::function<void(const proto::Answer&)>;

@@ -77,6 +77,7 @@ const PmiFrontEnd::Command* PmiFrontEnd::FindCommand(const Request& request) {
       {"put", "put_result", "kvs-put", &PmiFrontEnd::Put},
       {"barrier_in", "barrier_out", "kvs-fence", &PmiFrontEnd::Fence},
       {"init", "response_to_init", "", &PmiFrontEnd::Init},
+      {"initack", "", "", &PmiFrontEnd::Introduce},
       {"", "", "fullinit", &PmiFrontEnd::FullInit},
       {"finalize", "finalize_ack", "finalize", &PmiFrontEnd::Finalize},
       {"abort", "", "abort", &PmiFrontEnd::AbortJob},
@@ -106,17 +107,28 @@ const PmiFrontEnd::Command* PmiFrontEnd::FindCommand(const Request& request) {
 
 // Starting and ending.
 
+// A client that has dialled PMI_PORT reads no variable for its rank.
+void PmiFrontEnd::Introduce(Call& call) {
+  call.answer_now = false;
+  port_.Reply(call.index,
+              absl::StrCat("cmd=initack\ncmd=set size=", job_.size(),
+                           "\ncmd=set rank=", node_.tasks[call.task].rank, "\ncmd=set debug=0\n"),
+              /*share_store=*/false);
+}
+
 void PmiFrontEnd::Init(Call& call) {
   const std::optional<int> version = call.request.Number("pmi_version");
   if (!version) {
     call.answer_now = false;
-    ranks_.Fail(call.index, "broke the PMI protocol with an init that names no version");
+    ranks_.Fail(call.task, "broke the PMI protocol with an init that names no version");
     return;
   }
   if (version == 1 || version == 2) {
-    call.task.decoder.set_protocol(version == 1 ? Protocol::kPmi1 : Protocol::kPmi2);
-    call.task.greeted = true;
-    ranks_.Init(call.index);
+    call.client.decoder.set_protocol(version == 1 ? Protocol::kPmi1 : Protocol::kPmi2);
+    call.client.greeted = true;
+    // A script keeps the socket open between its programs, so only this shows that one has died.
+    if (std::exchange(call.client.active, true)) ranks_.Interrupt(call.task);
+    ranks_.Init(call.task);
   } else {
     call.reply.Fail(ReplyCode::kFailure, "unknown version");
   }
@@ -126,12 +138,13 @@ void PmiFrontEnd::Init(Call& call) {
 }
 
 void PmiFrontEnd::FullInit(Call& call) {
-  ranks_.Init(call.index);
+  call.client.active = true;
+  ranks_.Init(call.task);
   call.reply.Add("pmi-version", 2)
       .Add("pmi-subversion", 0)
-      .Add("rank", node_.tasks[call.index].rank)
+      .Add("rank", node_.tasks[call.task].rank)
       .Add("size", job_.size())
-      .Add("appnum", node_.tasks[call.index].appnum)
+      .Add("appnum", node_.tasks[call.task].appnum)
       .Add("debugged", Boolean(false))
       .Add("pmiverbose", Boolean(job_.verbose()));
   if (!job_.spawner_id().empty()) call.reply.Add("spawner-jobid", job_.spawner_id());
@@ -141,14 +154,18 @@ void PmiFrontEnd::FullInit(Call& call) {
 void PmiFrontEnd::OfferStore(Call& call) const {
   const std::optional<absl::string_view> version = call.request.Find("wireup-store");
   if (!version) return;
-  // A read in shared memory would be missing from the trace.
-  call.share_store = *version == "1" && store_.shared_fd() >= 0 && !job_.trace() &&
+  // A read in shared memory would be missing from the trace, and no descriptor passes over
+  // PMI_PORT.
+  call.share_store = *version == "1" && store_.shared_fd() >= 0 && !job_.trace() && !job_.lone() &&
                      port_.UnreadBytes(call.index) == 0;
   // Even a refusal tells our client libraries that the server is ours.
   call.reply.Add("wireup-store", call.share_store ? 1 : 0);
 }
 
-void PmiFrontEnd::Finalize(Call& call) { ranks_.Finalize(call.index); }
+void PmiFrontEnd::Finalize(Call& call) {
+  call.client.active = false;
+  ranks_.Finalize(call.task);
+}
 
 void PmiFrontEnd::AbortJob(Call& call) {
   call.answer_now = false;
@@ -157,7 +174,8 @@ void PmiFrontEnd::AbortJob(Call& call) {
     const absl::string_view text = call.request.Text(field);
     if (!text.empty()) absl::StrAppend(&message, message.empty() ? "" : ": ", text);
   }
-  ranks_.Abort(call.index, call.request.Number("exitcode"), message);
+  ranks_.Abort(call.task, call.request.Number("exitcode"), message);
+  if (job_.lone()) port_.HangUp(call.index);  // Some clients wait to be killed.
 }
 
 // Facts about the job.
@@ -169,9 +187,7 @@ void PmiFrontEnd::GetMaxes(Call& call) {
   OfferStore(call);
 }
 
-void PmiFrontEnd::GetAppnum(Call& call) {
-  call.reply.Add("appnum", node_.tasks[call.index].appnum);
-}
+void PmiFrontEnd::GetAppnum(Call& call) { call.reply.Add("appnum", node_.tasks[call.task].appnum); }
 
 void PmiFrontEnd::GetUniverseSize(Call& call) { call.reply.Add("size", job_.universe_size()); }
 
@@ -187,7 +203,7 @@ void PmiFrontEnd::GetRanksToHosts(Call& call) {
 
 void PmiFrontEnd::GetJobAttribute(Call& call) {
   const absl::string_view key = call.request.Text("key");
-  if (key == kMappingKey) return AddValue(Mapping(Protocol::kPmi2), call.reply);
+  if (key == kMappingKey) return AddValue(Mapping(call), call.reply);
   if (key == "universeSize") return AddValue(absl::StrCat(job_.universe_size()), call.reply);
   if (key == "PMI_netinfo_of_task") return AddValue(port_.DescribeInterfaces(), call.reply);
   for (const auto& [name, value] : node_.attributes) {
@@ -196,8 +212,10 @@ void PmiFrontEnd::GetJobAttribute(Call& call) {
   AddValue(std::nullopt, call.reply);
 }
 
-std::optional<absl::string_view> PmiFrontEnd::Mapping(Protocol protocol) const {
-  const std::string& text = protocol == Protocol::kPmi1 ? job_.pmi1_mapping() : job_.pmi2_mapping();
+std::optional<absl::string_view> PmiFrontEnd::Mapping(const Call& call) {
+  ranks_.NoteLayoutQuery(call.task);
+  const std::string& text =
+      call.request.protocol == Protocol::kPmi1 ? job_.pmi1_mapping() : job_.pmi2_mapping();
   if (text.empty()) return std::nullopt;
   return text;
 }
@@ -216,8 +234,11 @@ void PmiFrontEnd::Put(Call& call) {
   std::string pair;
   AppendPair(pair, key, *value);
   puts_.AppendWhole(pair);
-  if (job_.group_barriers() && call.task.own_puts.size() <= kMaxGroupBytes) {
-    call.task.own_puts += pair;
+  ranks_.NotePut();
+  if (job_.lone() && call.client.lone_values.size() < kMaxLoneValues)
+    call.client.lone_values[key] = std::string(*value);
+  if (job_.group_barriers() && call.client.own_puts.size() <= kMaxGroupBytes) {
+    call.client.own_puts += pair;
   }
 }
 
@@ -228,8 +249,10 @@ void PmiFrontEnd::Get(Call& call) {
   const absl::string_view job =
       call.request.Text(protocol == Protocol::kPmi1 ? "kvsname" : "jobid");
   if (job.empty() || job == job_.id()) {
+    if (const auto own = call.client.lone_values.find(key); own != call.client.lone_values.end())
+      return AddValue(own->second, call.reply);
     const std::optional<absl::string_view> value = store_.Get(key);
-    return AddValue(!value && key == kMappingKey ? Mapping(protocol) : value, call.reply);
+    return AddValue(!value && key == kMappingKey ? Mapping(call) : value, call.reply);
   }
   if (!CheckName(job, call.reply)) return;
   proto::Question question;
@@ -257,18 +280,18 @@ void PmiFrontEnd::GroupBarrier(Call& call, absl::string_view group) {
     call.reply.Fail(ReplyCode::kFailure, "group barriers are off");
   } else if (colon != absl::string_view::npos && !absl::SimpleAtoi(group.substr(colon + 1), &tag)) {
     call.reply.Fail(ReplyCode::kInvalidArgument, "the tag is not a number");
-  } else if (call.task.own_puts.size() > kMaxGroupBytes) {
+  } else if (call.client.own_puts.size() > kMaxGroupBytes) {
     call.answer_now = false;
     agent_.Fail(kGroupTooLarge, 1);
   } else if (CanDefer(call)) {
     proto::Question question;
     question.mutable_barrier()->set_group(absl::StrCat(group.substr(0, colon), ":", tag));
-    question.mutable_barrier()->set_rank(node_.tasks[call.index].rank);
-    question.mutable_barrier()->set_pairs(call.task.own_puts);
-    if (group.substr(0, colon) == "WORLD") call.task.own_puts.clear();
-    ranks_.BeginGroupWait(call.index);
+    question.mutable_barrier()->set_rank(node_.tasks[call.task].rank);
+    question.mutable_barrier()->set_pairs(call.client.own_puts);
+    if (group.substr(0, colon) == "WORLD") call.client.own_puts.clear();
+    ranks_.BeginGroupWait(call.task);
     Ask(call, std::move(question),
-        [this, tag, task = call.index](const proto::Answer& answer, Reply& reply) {
+        [this, tag, task = call.task](const proto::Answer& answer, Reply& reply) {
           ranks_.EndGroupWait(task);
           reply.Add("tag", tag);
           const absl::Status stored = StorePairs(answer.value(), store_);
@@ -350,15 +373,15 @@ void PmiFrontEnd::Lookup(Call& call) {
 }
 
 void PmiFrontEnd::Spawn(Call& call) {
-  Task& task = call.task;
-  if (task.spawn_status.ok()) task.spawn_status = ReadSpawn(call.request, task.spawn);
+  Client& client = call.client;
+  if (client.spawn_status.ok()) client.spawn_status = ReadSpawn(call.request, client.spawn);
   if (!EndsSpawn(call.request)) {
     call.answer_now = false;
     return;
   }
   proto::Question question;
-  question.mutable_spawn()->Swap(&task.spawn);
-  if (const absl::Status status = std::exchange(task.spawn_status, {}); !status.ok()) {
+  question.mutable_spawn()->Swap(&client.spawn);
+  if (const absl::Status status = std::exchange(client.spawn_status, {}); !status.ok()) {
     call.reply.Fail(ReplyCode::kInvalidArguments, status.message());
     return;
   }

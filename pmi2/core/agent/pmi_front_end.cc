@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "pmi2/core/agent/pairs.h"
@@ -27,11 +28,26 @@ PmiFrontEnd::PmiFrontEnd(AgentServices& agent, RankTable& ranks, KeyStore& store
       ranks_(ranks),
       store_(store),
       port_(port),
-      tasks_(node_.tasks.size()) {}
+      clients_(node_.tasks.size()) {}
 
-void PmiFrontEnd::OnBytes(int task, absl::string_view bytes) {
-  tasks_[task].decoder.Append(bytes);
-  runnable_.push_back(task);
+std::optional<int> PmiFrontEnd::AddClient() {
+  auto free = std::ranges::find_if(
+      clients_, [](const Client& client) { return client.closed && client.deferred == 0; });
+  if (free == clients_.end() && clients_.size() > kMaxLoneClients) return std::nullopt;
+  const auto index = static_cast<int>(free - clients_.begin());
+  (free == clients_.end() ? clients_.emplace_back() : *free) = {};
+  return index;
+}
+
+void PmiFrontEnd::OnBytes(int client, absl::string_view bytes) {
+  clients_[client].decoder.Append(bytes);
+  runnable_.push_back(client);
+}
+
+void PmiFrontEnd::OnClosed(int client) {
+  Serve(client);
+  clients_[client].closed = true;
+  if (clients_[client].active) ranks_.Interrupt(TaskOf(client));
 }
 
 void PmiFrontEnd::Run() {
@@ -65,10 +81,10 @@ void PmiFrontEnd::OnRoundDone() {
     if (!filled.ok()) return agent_.Fail(absl::StrCat(node_.name, ": ", filled.message()), 1);
     ring_.clear();
   }
-  for (Task& task : tasks_) {
-    if (!task.round_reply) continue;
-    Resolve(*task.round_reply);
-    task.round_reply.reset();
+  for (Client& client : clients_) {
+    if (!client.round_reply) continue;
+    Resolve(*client.round_reply);
+    client.round_reply.reset();
   }
 }
 
@@ -91,32 +107,34 @@ absl::Status PmiFrontEnd::FillRingReplies() {
   if (std::max(before.size(), after.size()) > kMaxValueBytes) {
     return absl::DataLossError("a peer sent a ring value that is too long");
   }
-  for (size_t task = 0; task < tasks_.size(); ++task) {
-    if (!tasks_[task].round_reply) continue;
-    tasks_[task]
+  for (int index = 0; index < std::ssize(clients_); ++index) {
+    if (!clients_[index].round_reply) continue;
+    const size_t task = TaskOf(index);
+    clients_[index]
         .round_reply->reply.Add("ring-count", start + static_cast<uint32_t>(task))
         .Add("ring-left", task == 0 ? before : ring_[task - 1].right())
-        .Add("ring-right", task + 1 == tasks_.size() ? after : ring_[task + 1].left());
+        .Add("ring-right", task + 1 == ring_.size() ? after : ring_[task + 1].left());
   }
   return absl::OkStatus();
 }
 
 void PmiFrontEnd::Serve(int index) {
-  Task& task = tasks_[index];
-  task.stalled = false;
+  Client& client = clients_[index];
+  client.stalled = false;
   while (true) {
-    const absl::StatusOr<const Request*> next = task.decoder.Next();
+    const absl::StatusOr<const Request*> next = client.decoder.Next();
     if (!next.ok()) {
-      task.stalled = true;
-      ranks_.Fail(index, absl::StrCat("broke the PMI protocol with ", next.status().message()));
+      client.stalled = true;
+      ranks_.Fail(TaskOf(index),
+                  absl::StrCat("broke the PMI protocol with ", next.status().message()));
       return;
     }
     if (*next == nullptr) return;
     const Request& request = **next;
-    if (ranks_.gone(index) && request.command != "abort" && request.command != "finalize") continue;
+    if (IsGone(index) && request.command != "abort" && request.command != "finalize") continue;
     if (MustWait(index, request)) {
-      task.decoder.PutBack();
-      task.stalled = true;
+      client.decoder.PutBack();
+      client.stalled = true;
       return;
     }
     Dispatch(index, request);
@@ -124,18 +142,18 @@ void PmiFrontEnd::Serve(int index) {
 }
 
 bool PmiFrontEnd::MustWait(int index, const Request& request) const {
-  const Task& task = tasks_[index];
-  if (ranks_.gone(index) || request.command == "abort") return false;
-  return task.blocked || port_.UnreadBytes(index) > kMaxUnreadReplyBytes ||
-         (task.round_reply && EntersRound(request));
+  const Client& client = clients_[index];
+  if (IsGone(index) || request.command == "abort") return false;
+  return client.blocked || port_.UnreadBytes(index) > kMaxUnreadReplyBytes ||
+         (client.round_reply && EntersRound(request));
 }
 
 void PmiFrontEnd::Dispatch(int index, const Request& request) {
   Trace(index, "->", request.raw);
-  Task& task = tasks_[index];
-  if (!task.greeted && request.command != "init" && request.command != "abort") {
-    ranks_.Fail(index, absl::StrCat("broke the PMI protocol with \"", request.command.substr(0, 40),
-                                    "\" before init"));
+  Client& client = clients_[index];
+  if (!client.greeted && !absl::StartsWith(request.command, "init") && request.command != "abort") {
+    ranks_.Fail(TaskOf(index), absl::StrCat("broke the PMI protocol with \"",
+                                            request.command.substr(0, 40), "\" before init"));
     return;
   }
   const Command* command = FindCommand(request);
@@ -144,20 +162,20 @@ void PmiFrontEnd::Dispatch(int index, const Request& request) {
     Send(index, reply.Fail(ReplyCode::kFailure, "unknown command"));
     return;
   }
-  Call call = {index, task, request, Reply(request, command->pmi1_reply)};
+  Call call = {index, client, TaskOf(index), request, Reply(request, command->pmi1_reply)};
   (this->*command->handler)(call);
   if (call.answer_now) Send(index, call.reply, call.share_store);
 }
 
 void PmiFrontEnd::Send(int index, Reply& reply, bool share_store) {
-  if (ranks_.gone(index)) return;
+  if (IsGone(index)) return;
   const absl::string_view bytes = reply.Finish();
   Trace(index, "<-", bytes);
   port_.Reply(index, bytes, share_store);
 }
 
 bool PmiFrontEnd::CanDefer(Call& call) {
-  if (call.task.deferred < kMaxDeferredRequests) return true;
+  if (call.client.deferred < kMaxDeferredRequests) return true;
   call.reply.Fail(ReplyCode::kNoMemory,
                   absl::StrCat("at most ", kMaxDeferredRequests, " requests may wait"));
   return false;
@@ -166,17 +184,17 @@ bool PmiFrontEnd::CanDefer(Call& call) {
 PmiFrontEnd::Deferred PmiFrontEnd::Defer(Call& call) {
   const bool blocks = !call.request.Find("thrid") && !call.request.Find("group");
   call.answer_now = false;
-  call.task.blocked = blocks;
-  ++call.task.deferred;
+  call.client.blocked = blocks;
+  ++call.client.deferred;
   return {call.index, blocks, std::move(call.reply)};
 }
 
 void PmiFrontEnd::Resolve(Deferred& deferred) {
-  Task& task = tasks_[deferred.task];
-  Send(deferred.task, deferred.reply);
-  --task.deferred;
-  if (deferred.blocks) task.blocked = false;
-  if (task.stalled) runnable_.push_back(deferred.task);
+  Client& client = clients_[deferred.client];
+  Send(deferred.client, deferred.reply);
+  --client.deferred;
+  if (deferred.blocks) client.blocked = false;
+  if (client.stalled) runnable_.push_back(deferred.client);
 }
 
 void PmiFrontEnd::Ask(Call& call, proto::Question question, ReplyFiller fill) {
@@ -191,39 +209,39 @@ void PmiFrontEnd::Ask(Call& call, proto::Question question, ReplyFiller fill) {
 
 void PmiFrontEnd::EnterRound(Call& call, proto::RoundKind kind) {
   call.answer_now = false;
-  if (!ranks_.EnterRound(call.index, kind)) return;
+  if (!ranks_.EnterRound(call.task, kind)) return;
   if (kind == proto::ROUND_PMI_RING) {
-    ring_.resize(tasks_.size());
-    ring_[call.index].set_left(std::string(call.request.Text("ring-left")));
-    ring_[call.index].set_right(std::string(call.request.Text("ring-right")));
+    ring_.resize(node_.tasks.size());
+    ring_[call.task].set_left(std::string(call.request.Text("ring-left")));
+    ring_[call.task].set_right(std::string(call.request.Text("ring-right")));
   } else {
-    call.task.own_puts.clear();
+    call.client.own_puts.clear();
   }
-  call.task.round_reply = Defer(call);
+  call.client.round_reply = Defer(call);
 }
 
 // A wait is hopeless once no task of the node is in a position to put anything.
 void PmiFrontEnd::CheckAttributeWaits() {
-  std::vector<bool> stuck(tasks_.size());
+  std::vector<bool> stuck(clients_.size());
   const Deferred* first = nullptr;
   absl::string_view first_key;
   for (const auto& [key, waits] : attribute_waits_) {
     for (const Deferred& wait : waits) {
-      if (!wait.blocks || ranks_.gone(wait.task)) continue;
-      stuck[wait.task] = true;
-      if (first != nullptr && first->task < wait.task) continue;
+      if (!wait.blocks || IsGone(wait.client)) continue;
+      stuck[wait.client] = true;
+      if (first != nullptr && first->client < wait.client) continue;
       first = &wait;
       first_key = key;
     }
   }
   if (first == nullptr) return;
-  for (int index = 0; index < std::ssize(tasks_); ++index) {
-    const Task& task = tasks_[index];
-    if (!stuck[index] && !ranks_.gone(index) && !(task.round_reply && task.round_reply->blocks))
+  for (int index = 0; index < std::ssize(clients_); ++index) {
+    const Client& client = clients_[index];
+    if (!stuck[index] && !IsGone(index) && !(client.round_reply && client.round_reply->blocks))
       return;
   }
-  ranks_.Fail(first->task, absl::StrCat("waits for the node attribute \"", first_key,
-                                        "\", but no other rank there can still put it"));
+  ranks_.Fail(TaskOf(first->client), absl::StrCat("waits for the node attribute \"", first_key,
+                                                  "\", but no other rank there can still put it"));
 }
 
 void PmiFrontEnd::Trace(int index, absl::string_view arrow, absl::string_view bytes) {
@@ -233,7 +251,7 @@ void PmiFrontEnd::Trace(int index, absl::string_view arrow, absl::string_view by
     message.set_trace(absl::StrCat(node_.name, ": the trace stops at ", kMaxTraceLines, " lines"));
   } else {
     absl::ConsumeSuffix(&bytes, "\n");
-    message.set_trace(absl::StrCat(ranks_.Who(index), " ", arrow, " ",
+    message.set_trace(absl::StrCat(ranks_.Who(TaskOf(index)), " ", arrow, " ",
                                    bytes.substr(0, kMaxTracedBytes),
                                    bytes.size() > kMaxTracedBytes ? "..." : ""));
   }

@@ -17,15 +17,18 @@
 
 namespace wireup::pmi {
 
-// The way to the PMI sockets of a node's tasks. No call blocks or calls back.
+// The way to the PMI sockets of a node's clients. No call blocks or calls back.
 class TaskPort {
  public:
   virtual ~TaskPort() = default;
 
   // With `share_store`, the store's descriptor travels with the reply.
-  virtual void Reply(int task, absl::string_view bytes, bool share_store) = 0;
+  virtual void Reply(int client, absl::string_view bytes, bool share_store) = 0;
 
-  virtual size_t UnreadBytes(int task) const = 0;
+  virtual size_t UnreadBytes(int client) const = 0;
+
+  // Ends what the client can read.
+  virtual void HangUp(int /*client*/) {}
 
   // The value of the job attribute PMI_netinfo_of_task.
   virtual std::string DescribeInterfaces() = 0;
@@ -34,6 +37,9 @@ class TaskPort {
 // Answers the PMI-1 and PMI-2 requests of one node's tasks. This file's source queues requests and
 // replies; pmi_commands.cc has the commands. Thread-compatible.
 //
+// A client is one connection. Each task has the client of its own number, and in a lone job each
+// program that dials PMI_PORT is a further one.
+//
 // Events only record; Run() does the work. That keeps a reply from starting the next request in
 // the middle of the one that caused it.
 class PmiFrontEnd final : public FrontEnd {
@@ -41,17 +47,25 @@ class PmiFrontEnd final : public FrontEnd {
   // All arguments must outlive it.
   PmiFrontEnd(AgentServices& agent, RankTable& ranks, KeyStore& store, TaskPort& port);
 
-  void OnBytes(int task, absl::string_view bytes);
-  void OnRepliesRead(int task) { runnable_.push_back(task); }
+  // For a lone job. Nothing if it has too many.
+  std::optional<int> AddClient();
+  // Of such a client, whose number may then be used again.
+  void OnClosed(int client);
+
+  void OnBytes(int client, absl::string_view bytes);
+  void OnRepliesRead(int client) { runnable_.push_back(client); }
   // Serves an abort or finalize that the task sent before it went.
   void OnGone(int task) { Serve(task); }
+
+  // The job has failed. Only an abort or finalize is still heard.
+  void Stop() { stopped_ = true; }
 
   // Serves every request that can be served.
   void Run();
 
-  // Whether the task's next bytes are of any use yet.
-  bool WantsBytes(int task) const { return !tasks_[task].stalled; }
-  bool HasGreeted(int task) const { return tasks_[task].greeted; }
+  // Whether the client's next bytes are of any use yet.
+  bool WantsBytes(int client) const { return !clients_[client].stalled; }
+  bool HasGreeted(int client) const { return clients_[client].greeted; }
 
   ChunkList TakeContribution() override;
   absl::Status OnRoundData(absl::string_view chunks) override;
@@ -60,27 +74,32 @@ class PmiFrontEnd final : public FrontEnd {
  private:
   // A reply that is owed.
   struct Deferred {
-    int task;
-    bool blocks;  // The task is not threaded, so its later requests wait their turn.
+    int client;
+    bool blocks;  // The client is not threaded, so its later requests wait their turn.
     Reply reply;
   };
 
-  struct Task {
+  struct Client {
     RequestDecoder decoder;
     bool greeted = false;  // Its init was accepted.
+    bool active = false;   // Between init and finalize.
+    bool closed = false;
     bool stalled = false;  // It has sent a request that cannot be served yet.
     bool blocked = false;
     int deferred = 0;
     std::optional<Deferred> round_reply;
     std::string own_puts;  // Since the last fence; kept for group barriers only.
-    proto::Spawn spawn;    // PMI-1's blocks so far.
+    // What it has put in a lone job, whose programs all use the same keys.
+    absl::flat_hash_map<std::string, std::string> lone_values;
+    proto::Spawn spawn;  // PMI-1's blocks so far.
     absl::Status spawn_status;
   };
 
   // One request being served. A handler fills the reply, which is then sent, or defers it.
   struct Call {
     int index;
-    Task& task;
+    Client& client;
+    int task;
     const Request& request;
     Reply reply;
     bool answer_now = true;
@@ -89,6 +108,11 @@ class PmiFrontEnd final : public FrontEnd {
 
   struct Command;
   using ReplyFiller = std::function<void(const proto::Answer&, Reply&)>;
+
+  int TaskOf(int client) const { return job_.lone() ? 0 : client; }
+  bool IsGone(int client) const {
+    return stopped_ || clients_[client].closed || ranks_.gone(TaskOf(client));
+  }
 
   // pmi_front_end.cc
   void Serve(int index);
@@ -106,6 +130,7 @@ class PmiFrontEnd final : public FrontEnd {
 
   // pmi_commands.cc
   static const Command* FindCommand(const Request& request);
+  void Introduce(Call& call);
   void Init(Call& call);
   void FullInit(Call& call);
   void Finalize(Call& call);
@@ -130,7 +155,7 @@ class PmiFrontEnd final : public FrontEnd {
   void Connect(Call& call);
   void Disconnect(Call& call);
   void OfferStore(Call& call) const;
-  std::optional<absl::string_view> Mapping(Protocol protocol) const;
+  std::optional<absl::string_view> Mapping(const Call& call);
 
   AgentServices& agent_;
   const proto::Job& job_;
@@ -139,7 +164,7 @@ class PmiFrontEnd final : public FrontEnd {
   KeyStore& store_;
   TaskPort& port_;
 
-  std::vector<Task> tasks_;
+  std::vector<Client> clients_;
   std::vector<int> runnable_;
 
   ChunkList puts_;                        // Since the last fence.
@@ -150,6 +175,7 @@ class PmiFrontEnd final : public FrontEnd {
   absl::flat_hash_map<std::string, std::vector<Deferred>> attribute_waits_;
 
   int trace_lines_ = 0;
+  bool stopped_ = false;
 };
 
 struct PmiFrontEnd::Command {

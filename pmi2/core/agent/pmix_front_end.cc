@@ -116,6 +116,7 @@ bool PmixFrontEnd::OnTaskEvent(uint32_t task, const Event& event) {
   } else if (!ranks_.gone(index)) {
     if (event.has_init()) ranks_.Init(index);
     if (event.has_finalize()) ranks_.Finalize(index);
+    if (event.has_lost()) ranks_.Interrupt(index);
     if (event.has_lost()) port_.OnTaskLost(index);
   }
   if (event.id() != 0) port_.SendToHost(AnswerMessage(event.id()));

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "pmi2/core/departures.h"
 #include "pmi2/core/limits.h"
 
 namespace wireup::pmi {
@@ -29,21 +30,58 @@ std::string DescribeExit(int wait_status) {
 }  // namespace
 
 void RankTable::Init(int task) {
-  if (tasks_[task].phase == Phase::kNew && ++connected_ == tasks_.size()) {
+  Task& state = tasks_[task];
+  if (state.phase == Phase::kActive) return;
+  if (state.phase == Phase::kNew && ++connected_ == tasks_.size()) {
     ReportTiming(proto::Timing::CONNECTED, task);
   }
-  SetPhase(task, Phase::kActive);
+  ConfirmInterruption(task);
+  state.phase = Phase::kActive;
+  ++state.program;
+  state.rounds = 0;
+  state.knows_neighbours = false;
+}
+
+void RankTable::Interrupt(int task) {
+  if (tasks_[task].phase != Phase::kActive) return;
+  tasks_[task].phase = Phase::kInterrupted;
+  SetWaiting(task, false);
+}
+
+void RankTable::ConfirmInterruption(int task) {
+  if (tasks_[task].phase != Phase::kInterrupted) return;
+  tasks_[task].phase = Phase::kFinalized;
+  if (agent_.job().lone()) abort_.reset();
+  proto::Departure& departure = lost_programs_.emplace_back();
+  departure.set_description(Who(task) + " closed its PMI connection before finalize");
+  departure.set_exit_status(1);
+  departure.set_without_finalize(true);
+  departure.set_no_sign_of_crash(true);
+  departure.set_program(tasks_[task].program);
 }
 
 void RankTable::Abort(int task, std::optional<int> code, absl::string_view text) {
   std::string message = code ? absl::StrCat("aborted with code ", *code) : "aborted";
   if (!text.empty()) absl::StrAppend(&message, ": ", text.substr(0, kMaxAbortMessageBytes));
-  if (code) {
-    // A status has eight bits, and 256 must not pass for success.
-    Fail(task, message, *code == 0 ? 0 : std::max(*code & 0xff, 1));
-  } else if (!abort_) {
-    abort_ = {task, std::move(message), kTicksPerSecond};
+  // A status has eight bits, and 256 must not pass for success.
+  const uint32_t status = code == 0 ? 0 : std::max(code.value_or(1) & 0xff, 1);
+  if (agent_.job().lone()) {
+    abort_ = {task, std::move(message), status, kExitGraceTicks};
+    return;
   }
+  tasks_[task].aborted = true;
+  if (code) {
+    SettleAbort(task, message, status);
+  } else if (!abort_) {
+    abort_ = {task, std::move(message), status, kTicksPerSecond};
+  }
+}
+
+void RankTable::SettleAbort(int task, const std::string& what, uint32_t exit_status) {
+  if (settled_abort_) return;
+  settled_abort_ = FailureMessage(absl::StrCat(Who(task), " ", what), exit_status);
+  settled_abort_->mutable_failure()->set_effect(", and then another rank " + what);
+  settled_abort_->mutable_failure()->set_program(std::max<uint64_t>(tasks_[task].program, 1));
 }
 
 void RankTable::Fail(int task, absl::string_view what, uint32_t exit_status) {
@@ -62,7 +100,6 @@ bool RankTable::EnterRound(int task, proto::RoundKind kind) {
   ++entered_;
   last_to_enter_ = task;
   if (all_in_round()) last_entry_ = ReportClock::now();
-  if (gone(task)) ++gone_in_round_;
   return true;
 }
 
@@ -97,33 +134,38 @@ void RankTable::MarkGone(int task) {
   tasks_[task].gone = true;
   ++gone_;
   if (tasks_[task].waiting) --waiting_;
-  if (tasks_[task].entered) ++gone_in_round_;
 }
 
 proto::Departure RankTable::Depart(int task, const std::optional<TaskExit>& exit) {
   const int status = exit ? ShellStatus(exit->wait_status) : 1;
   if (abort_ && abort_->task == task) {
-    Fail(task, abort_->message, status);
+    // A lone task may be a script that has gone on, and then its status is its own.
+    if (!agent_.job().lone() || std::cmp_equal(status, abort_->exit_status))
+      SettleAbort(task, abort_->message, status);
     abort_.reset();
   }
-  const Phase phase = tasks_[task].phase;
-  SetPhase(task, Phase::kFinalized);
+  Task& state = tasks_[task];
+  const Phase phase = std::exchange(state.phase, Phase::kFinalized);
+  const bool before_finalize = phase == Phase::kActive || phase == Phase::kInterrupted;
+  state.exit_status = exit ? status : 0;
 
   proto::Departure departure;
   const char* closed = phase == Phase::kFinalized ? "finalized" : "closed its PMI connection";
   departure.set_description(absl::StrCat(Who(task), " ",
                                          exit ? DescribeExit(exit->wait_status) : closed,
-                                         phase == Phase::kActive ? " before finalize" : ""));
+                                         before_finalize ? " before finalize" : ""));
   departure.set_exit_status(std::max(status, 1));
-  // A spawner may be waiting for a program that failed before it reached init.
-  departure.set_without_finalize(
-      phase == Phase::kActive ||
-      (agent_.job().has_spawn() && phase == Phase::kNew && exit && status != 0));
+  departure.set_exited(exit.has_value());
+  // A spawner may be waiting for a program that failed before init. Training programs have no init.
+  const bool is_needed = agent_.job().torch() || (agent_.job().has_spawn() && phase == Phase::kNew);
+  departure.set_without_finalize(before_finalize || (is_needed && exit && status != 0));
   // Users send these two to a whole job, to ask for a checkpoint, and Slurm keeps no record of it.
   const bool by_user_signal = status == 128 + SIGUSR1 || status == 128 + SIGUSR2;
   departure.set_expected(by_user_signal || (exit && exit->expected));
   departure.set_no_sign_of_crash(by_user_signal || status == 0 || status == 128 + SIGINT ||
                                  status == 128 + SIGHUP);
+  if (!departure.expected() && (!least_run_ || state.program < least_run_->second))
+    least_run_ = {departure, state.program};
   return departure;
 }
 
@@ -143,16 +185,39 @@ void RankTable::FinishRound(uint64_t round, uint64_t bytes) {
     timing.set_microseconds_since_last(MicrosecondsSince(last_entry_));
     ReportTiming(proto::Timing::ROUND_DONE, last_to_enter_, std::move(timing));
   }
-  for (Task& task : tasks_) task.waiting = task.entered = false;
-  waiting_ = entered_ = gone_in_round_ = 0;
+  for (Task& task : tasks_) {
+    task.waiting = task.entered = false;
+    ++task.rounds;
+  }
+  waiting_ = entered_ = 0;
+  round_has_puts_ = false;
   ++waits_ended_;
 }
 
 void RankTable::OnTick() {
-  if (abort_ && --abort_->ticks_left == 0) {
-    Fail(abort_->task, abort_->message);
-    abort_.reset();
-  }
+  if (!abort_ || --abort_->ticks_left > 0) return;
+  SettleAbort(abort_->task, abort_->message, abort_->exit_status);
+  abort_.reset();
+}
+
+bool RankTable::AnyWaitsInRound(uint64_t last_program) const {
+  return waiting_ > 0 && std::ranges::any_of(tasks_, [=](const Task& task) {
+           return task.entered && !task.gone && task.program <= last_program;
+         });
+}
+
+bool RankTable::AnyActive(uint64_t last_program) const {
+  return std::ranges::any_of(tasks_, [=](const Task& task) {
+    return task.phase == Phase::kActive && task.program <= last_program;
+  });
+}
+
+const proto::Departure* RankTable::AwaitedNeighbour() const {
+  const auto waits = [this](const Task& task) {
+    return task.phase == Phase::kActive && task.knows_neighbours &&
+           task.program > least_run_->second;
+  };
+  return least_run_ && std::ranges::any_of(tasks_, waits) ? &least_run_->first : nullptr;
 }
 
 std::vector<uint32_t> RankTable::RanksNotWaiting() const {
@@ -168,12 +233,28 @@ proto::NodeStatus RankTable::Status() const {
   for (size_t task = 0; task < tasks_.size(); ++task) {
     status.add_ranks(agent_.node().tasks[task].rank);
     status.add_states(StateOf(tasks_[task]));
+    status.add_exit_statuses(tasks_[task].exit_status);
   }
   if (waiting_ > 0) status.set_waited_microseconds(MicrosecondsSince(first_wait_));
+  // PMIx does not say what a fence carries before all are in it. Open MPI starts with two.
+  status.set_may_be_finalize(std::ranges::all_of(tasks_, [this](const Task& task) {
+    return !task.waiting || (task.knows_neighbours ? !round_has_puts_ : task.rounds >= 2);
+  }));
   return status;
 }
 
+proto::NodeStatus RankTable::FailedRanks() const {
+  proto::NodeStatus failed;
+  for (size_t task = 0; task < tasks_.size(); ++task) {
+    if (tasks_[task].exit_status == 0) continue;
+    failed.add_ranks(agent_.node().tasks[task].rank);
+    failed.add_exit_statuses(tasks_[task].exit_status);
+  }
+  return failed;
+}
+
 proto::RankState RankTable::StateOf(const Task& task) {
+  if (task.exit_status != 0 || task.phase == Phase::kInterrupted) return proto::RANK_FAILED;
   if (task.gone || task.phase == Phase::kFinalized) return proto::RANK_FINISHED;
   if (task.waiting) return proto::RANK_IN_FENCE;
   if (task.group_waits > 0) return proto::RANK_IN_GROUP_BARRIER;
@@ -187,11 +268,6 @@ void RankTable::ReportTiming(proto::Timing::Point point, int last_task, proto::T
   proto::Message message;
   *message.mutable_timing() = std::move(timing);
   agent_.TellLeader(message);
-}
-
-void RankTable::SetPhase(int task, Phase phase) {
-  if (std::exchange(tasks_[task].phase, phase) == Phase::kActive) --active_;
-  if (phase == Phase::kActive) ++active_;
 }
 
 const char* DescribeRound(proto::RoundKind kind) {

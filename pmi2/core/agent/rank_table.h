@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/string_view.h"
@@ -11,6 +12,9 @@
 #include "pmi2/core/network.h"
 
 namespace wireup::pmi {
+
+// The programs that a task runs, one after another, are counted from 1.
+inline constexpr uint64_t kAnyProgram = UINT64_MAX;
 
 struct TaskExit {
   int wait_status = 0;  // As from waitpid.
@@ -27,11 +31,19 @@ class RankTable {
 
   // For the front ends.
 
-  // A task may init again after it has finalized.
+  // Starts the task's next program, unless it is between init and finalize.
   void Init(int task);
-  void Finalize(int task) { SetPhase(task, Phase::kFinalized); }
+  void Finalize(int task) { tasks_[task].phase = Phase::kFinalized; }
 
-  // Ends the job. Without a `code`, it waits a second for the task's exit status and uses that.
+  // The task's program has gone without finalize. Whether the task has too is not known yet.
+  void Interrupt(int task);
+  // The program has asked which ranks share its node, as an MPI library does before it meets them.
+  void NoteLayoutQuery(int task) { tasks_[task].knows_neighbours = true; }
+  // The task has something for the next round to carry.
+  void NotePut() { round_has_puts_ = true; }
+
+  // Ends the job. Without a `code`, it waits a second for the task's exit status and uses that. A
+  // lone job goes on if the program ends by itself and the task does not.
   void Abort(int task, std::optional<int> code, absl::string_view text);
 
   // Ends the job with the message "rank 3 on n1 WHAT".
@@ -65,6 +77,12 @@ class RankTable {
   void MarkGone(int task);
   proto::Departure Depart(int task, const std::optional<TaskExit>& exit);
 
+  // An interrupted task lives on, so only its program has departed.
+  void ConfirmInterruption(int task);
+  std::vector<proto::Departure> TakeLostPrograms() { return std::exchange(lost_programs_, {}); }
+  // The Failure of an abort, once.
+  std::optional<proto::Message> TakeAbort() { return std::exchange(settled_abort_, std::nullopt); }
+
   // `error` says why the task cannot run its program, or is empty.
   void OnStarted(int task, absl::string_view error);
 
@@ -73,26 +91,36 @@ class RankTable {
 
   proto::RoundKind round_kind() const { return round_kind_; }
   bool all_in_round() const { return entered_ == tasks_.size(); }
-  // Tasks that are gone do not count.
-  bool any_in_round() const { return entered_ > gone_in_round_; }
+  // Tasks that are gone, or in a program after `last_program`, do not count.
+  bool AnyWaitsInRound(uint64_t last_program) const;
   bool any_waits_for_round() const { return waiting_ > 0; }
   bool any_waits_for_group() const { return group_waits_ > 0; }
   std::vector<uint32_t> RanksNotWaiting() const;
   // All but the inquiry and the round.
   proto::NodeStatus Status() const;
+  // Only those ranks, and their exit statuses.
+  proto::NodeStatus FailedRanks() const;
   uint64_t waits_ended() const { return waits_ended_; }
 
   // Between init and finalize.
-  bool any_active() const { return active_ > 0; }
+  bool AnyActive(uint64_t last_program) const;
+  // A task that has gone without ever starting a program that another task is setting up, or null.
+  const proto::Departure* AwaitedNeighbour() const;
+  bool has_aborted(int task) const { return tasks_[task].aborted; }
   bool all_gone() const { return gone_ == tasks_.size(); }
   bool abort_is_pending() const { return abort_.has_value(); }
 
  private:
-  enum class Phase : uint8_t { kNew, kActive, kFinalized };
+  enum class Phase : uint8_t { kNew, kActive, kInterrupted, kFinalized };
 
   struct Task {
     Phase phase = Phase::kNew;
+    uint64_t program = 0;
+    uint64_t rounds = 0;  // That this program has completed.
+    bool knows_neighbours = false;
+    bool aborted = false;
     bool gone = false;
+    int exit_status = 0;
     bool waiting = false;
     bool entered = false;
     int group_waits = 0;
@@ -101,10 +129,11 @@ class RankTable {
   struct PendingAbort {
     int task;
     std::string message;
+    uint32_t exit_status;
     int ticks_left;
   };
 
-  void SetPhase(int task, Phase phase);
+  void SettleAbort(int task, const std::string& what, uint32_t exit_status);
   static proto::RankState StateOf(const Task& task);
   void ReportTiming(proto::Timing::Point point, int last_task, proto::Timing timing = {});
 
@@ -112,18 +141,21 @@ class RankTable {
   std::vector<Task> tasks_;
   size_t started_ = 0;
   size_t connected_ = 0;
-  size_t active_ = 0;
   size_t gone_ = 0;
   size_t waiting_ = 0;
   size_t entered_ = 0;
-  size_t gone_in_round_ = 0;
   size_t group_waits_ = 0;
   uint64_t waits_ended_ = 0;
   proto::RoundKind round_kind_ = proto::ROUND_PMI_FENCE;
   ReportClock::time_point first_wait_;
   ReportClock::time_point last_entry_;
   int last_to_enter_ = 0;
+  bool round_has_puts_ = false;
   std::optional<PendingAbort> abort_;
+  std::optional<proto::Message> settled_abort_;
+  std::vector<proto::Departure> lost_programs_;
+  // Of the task that has gone after the fewest programs, and that number.
+  std::optional<std::pair<proto::Departure, uint64_t>> least_run_;
 };
 
 // "a fence", "a ring" or "a PMIx fence".

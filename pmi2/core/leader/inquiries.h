@@ -20,7 +20,9 @@ class Inquiries {
   Inquiries(const Roster& roster, const GroupBarriers& barriers, LeaderHost& host)
       : roster_(roster), barriers_(barriers), host_(host) {}
 
-  void OnNodeStatus(const proto::NodeStatus& status);
+  void OnNodeStatus(const proto::NodeStatus& status, uint32_t meeting_port);
+  // From an agent that is leaving, and so will answer no inquiry.
+  void OnFailedRanks(const proto::NodeStatus& status);
 
   void OnTick();
   bool wants_ticks() const { return !open_.empty(); }
@@ -28,20 +30,21 @@ class Inquiries {
  private:
   struct Open {
     proto::Inquiry inquiry;
+    uint32_t meeting_port;
     std::map<int, proto::NodeStatus> nodes;  // By their index in the roster.
     int ticks = 0;
     bool answered = false;
   };
 
-  // What holds for all the ranks of a node that has not answered.
-  proto::RankState StateWithoutAnswer(int node) const;
+  // For a node that has not answered.
+  proto::NodeStatus StatusWithoutAnswer(int node) const;
   void Answer(Open& open);
-  proto::JobStatus::Ranks Summarize(std::vector<uint32_t> ranks) const;
 
   const Roster& roster_;
   const GroupBarriers& barriers_;
   LeaderHost& host_;
-  std::map<std::string, Open> open_;  // By key.
+  std::map<std::string, Open> open_;     // By key.
+  std::map<uint32_t, uint32_t> failed_;  // Exit statuses, by rank.
 };
 
 }  // namespace wireup::pmi

@@ -10,6 +10,9 @@ namespace {
 
 using Message = proto::Message;
 
+// How long the agents have to report a rank that left before an abort. The first may come at once.
+constexpr int kEarlierCauseTicks = 2;
+
 // The job that alone can answer, or null.
 const std::string* JobAsked(const proto::Question& question) {
   if (question.has_get()) return &question.get().job();
@@ -40,7 +43,9 @@ Leader::Leader(Options options, Roster roster, LeaderHost& host)
                 if (fatal) return Fail(line, 1);
                 if (!ended_) host_.Report(line);
               }),
-      relay_(roster_, roots_, job_.tree_width(), host) {}
+      relay_(roster_, roots_, job_.tree_width(), host) {
+  if (!ReservesMeetingPort(job_)) meeting_port_ = job_.meeting_port();
+}
 
 void Leader::OnMessage(LinkId link, const Message& message) {
   if (invited_.erase(link) > 0) {
@@ -85,6 +90,12 @@ void Leader::OnLauncherExit(LinkId link, std::optional<int> exit_status) {
     Fail(*failure, std::max(exit_status.value_or(1), 1));
   }
   pmix_.OnJobEnded();
+  // The next program's jobs owe nothing to the last program.
+  if (!spawned_jobs_.any_running() && left_without_finalize_ &&
+      left_without_finalize_->program() != 0) {
+    left_without_finalize_.reset();
+    grace_ticks_ = 0;
+  }
 }
 
 void Leader::OnTick() {
@@ -93,17 +104,18 @@ void Leader::OnTick() {
   inquiries_.OnTick();
   if (awaits_nodes()) CheckLaunches();
   relay_.OnTick();
-  if (spawned_jobs_are_stranded() && ++stranded_ticks_ > kExitGraceTicks) {
-    Fail(departures_.most_urgent()->description(),
-         static_cast<int>(departures_.most_urgent()->exit_status()));
+  if (spawned_jobs_may_wait_in_vain() && ++grace_ticks_ > kExitGraceTicks) {
+    Fail(left_without_finalize_->description(),
+         static_cast<int>(left_without_finalize_->exit_status()));
   }
+  if (unexplained_abort_ && ++abort_ticks_ >= kEarlierCauseTicks) ReportAbort();
   stalls_.OnTick();
 }
 
 bool Leader::wants_ticks() const {
-  return stalls_.wants_ticks() || relay_.wants_ticks() || spawned_jobs_.wants_ticks() ||
-         awaits_nodes() || spawned_jobs_are_stranded() || pmix_.wants_ticks() ||
-         inquiries_.wants_ticks();
+  return unexplained_abort_ || stalls_.wants_ticks() || relay_.wants_ticks() ||
+         spawned_jobs_.wants_ticks() || awaits_nodes() || spawned_jobs_may_wait_in_vain() ||
+         pmix_.wants_ticks() || inquiries_.wants_ticks();
 }
 
 void Leader::Fail(absl::string_view message, int exit_status) {
@@ -119,6 +131,13 @@ void Leader::OnTasksEnded() {
 }
 
 void Leader::OnJobOver() {
+  if (unexplained_abort_) ReportAbort();
+  // The launcher can kill the other ranks before any agent has judged.
+  const std::optional<proto::Departure>& first = first_cause_.task();
+  if (first && first->exited() && !first->no_sign_of_crash() && job_.end_on_early_exit() &&
+      job_.size() > 1) {
+    Fail(first->description(), static_cast<int>(first->exit_status()));
+  }
   if (job_.timing()) {
     for (const std::string& line : timing_.Lines()) host_.Report(line);
   }
@@ -143,7 +162,9 @@ void Leader::OnAgentMessage(LinkId link, const Message& message) {
     case Message::kTrace:
       return host_.Report(message.trace());
     case Message::kNodeStatus:
-      return inquiries_.OnNodeStatus(message.node_status());
+      return inquiries_.OnNodeStatus(message.node_status(), meeting_port_.value_or(0));
+    case Message::kFailedRanks:
+      return inquiries_.OnFailedRanks(message.failed_ranks());
     case Message::kTiming:
       return timing_.OnTiming(message.timing());
     case Message::kRankGone:
@@ -165,6 +186,7 @@ void Leader::OnLeaderMessage(LinkId link, const Message& message) {
     proto::Departure departure = message.departure();
     departure.set_description(absl::StrCat("in the spawned job ", *spawned_jobs_.JobAt(link), ", ",
                                            departure.description()));
+    departure.clear_program();
     // Our fences never wait for another job's rank.
     departure.set_rounds_completed(std::numeric_limits<uint64_t>::max());
     OnDeparture(kNoLink, departure);
@@ -180,10 +202,29 @@ void Leader::OnLeaderMessage(LinkId link, const Message& message) {
 }
 
 void Leader::OnJoin(LinkId link, const proto::Join& join) {
+  if (meeting_port_) return Admit(link, join);
+  invited_.insert(link);
+  early_joins_[link] = join;
+  const std::vector<int>& node_of_rank = roster_.node_of_rank();
+  if (join.first_rank() < roster_.size() && node_of_rank[join.first_rank()] == node_of_rank[0]) {
+    SetMeetingPort(join.meeting_port());
+  }
+}
+
+void Leader::SetMeetingPort(uint32_t port) {
+  if (meeting_port_) return;
+  meeting_port_ = port;
+  for (const auto& [link, join] : std::exchange(early_joins_, {})) {
+    if (invited_.erase(link) > 0) Admit(link, join);
+  }
+}
+
+void Leader::Admit(LinkId link, const proto::Join& join) {
   std::optional<proto::Assignment> assignment = roster_.Admit(join, job_.tree_width());
   if (!assignment) return host_.Close(link);
   (assignment->position() == 0 ? roots_ : unattached_)[link] = assignment->position();
   assignment->set_key(link_key_);
+  assignment->set_meeting_port(*meeting_port_);
   Message message;
   *message.mutable_assignment() = *std::move(assignment);
   BringUpToDate(link);
@@ -194,6 +235,7 @@ void Leader::OnJoin(LinkId link, const proto::Join& join) {
 }
 
 void Leader::OnDeparture(LinkId from, const proto::Departure& departure) {
+  first_cause_.Note(departure);
   if (ended_ || !departures_.Note(departure)) return;
   const Frame frame = Encode(DepartureMessage(departure));
   for (const auto& [link, position] : roots_) {
@@ -204,13 +246,14 @@ void Leader::OnDeparture(LinkId from, const proto::Departure& departure) {
     Fail(departure.description(), static_cast<int>(departure.exit_status()));
   } else if (spawner_ != kNoLink) {
     host_.Send(spawner_, frame);
+  } else if (departure.no_sign_of_crash() && !departure.expected() &&
+             (departure.program() == 0 || spawned_jobs_.any_running())) {
+    left_without_finalize_ = departure;
   }
 }
 
-bool Leader::spawned_jobs_are_stranded() const {
-  const std::optional<proto::Departure>& abrupt = departures_.most_urgent();
-  return abrupt && abrupt->no_sign_of_crash() && !abrupt->expected() && job_.end_on_early_exit() &&
-         spawned_jobs_.any_running() && !ended_;
+bool Leader::spawned_jobs_may_wait_in_vain() const {
+  return left_without_finalize_ && spawned_jobs_.any_running() && !ended_;
 }
 
 void Leader::CheckLaunches() {
@@ -222,7 +265,8 @@ void Leader::CheckLaunches() {
     departure.set_description(absl::StrCat(roster_.nodes()[node].name, " ", cause));
     departure.set_exit_status(1);
     departure.set_without_finalize(true);
-    return OnDeparture(kNoLink, departure);
+    OnDeparture(kNoLink, departure);
+    return SetMeetingPort(0);  // The other nodes must not wait for it.
   }
 }
 
@@ -240,7 +284,20 @@ void Leader::OnFailure(const proto::Failure& failure) {
                              cause->rounds_completed() + 1),
                 static_cast<int>(cause->exit_status()));
   }
-  Fail(failure.message(), static_cast<int>(failure.exit_status()));
+  const std::optional<proto::Failure> explained = first_cause_.Explain(failure);
+  if (!ended_ && !explained && failure.program() != 0 && !job_.has_spawn()) {
+    // Before it signals its tasks, each agent reports any that had left already.
+    unexplained_abort_ = failure;
+    return EndTasks(failure.message());
+  }
+  const proto::Failure& shown = explained ? *explained : failure;
+  Fail(shown.message(), static_cast<int>(shown.exit_status()));
+}
+
+void Leader::ReportAbort() {
+  const proto::Failure abort = *std::exchange(unexplained_abort_, std::nullopt);
+  const proto::Failure shown = first_cause_.Explain(abort).value_or(abort);
+  host_.EndJob(shown.message(), static_cast<int>(shown.exit_status()));
 }
 
 void Leader::OnQuestion(LinkId from, const proto::Question& question) {
@@ -281,12 +338,18 @@ void Leader::Check(const absl::Status& status) {
 }
 
 void Leader::End(absl::string_view message, int exit_status) {
-  if (std::exchange(ended_, true)) return;
-  if (!message.empty()) end_cause_ = std::string(message);
+  if (ended_) return;
   host_.EndJob(message, exit_status);
+  EndTasks(message);
+}
+
+void Leader::EndTasks(absl::string_view cause) {
+  ended_ = true;
+  if (!cause.empty()) end_cause_ = std::string(cause);
   relay_.OnJobEnded();
   for (const auto& [link, position] : roots_) host_.Send(link, Encode(EndMessage(end_cause_)));
   spawned_jobs_.End();
+  SetMeetingPort(0);
 }
 
 }  // namespace wireup::pmi

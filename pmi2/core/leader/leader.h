@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "pmi2/core/departures.h"
+#include "pmi2/core/leader/first_cause.h"
 #include "pmi2/core/leader/group_barriers.h"
 #include "pmi2/core/leader/inquiries.h"
 #include "pmi2/core/leader/leader_host.h"
@@ -59,7 +60,9 @@ class Leader {
   // Whether a silent agent counts as lost: some node has no parent to watch it yet.
   bool needs_links() const { return !unattached_.empty(); }
   // Whether some agent may still have news.
-  bool has_subtree_roots() const { return !roots_.empty(); }
+  bool awaits_news() const {
+    return !roots_.empty() || (unexplained_abort_ && job_.node_count() > 1);
+  }
   const SpawnedJobs& spawned_jobs() const { return spawned_jobs_; }
   std::vector<std::string> AbsentNodes() const { return roster_.AbsentNodes(); }
 
@@ -67,18 +70,21 @@ class Leader {
   void OnAgentMessage(LinkId link, const proto::Message& message);
   void OnLeaderMessage(LinkId link, const proto::Message& message);
   void OnJoin(LinkId link, const proto::Join& join);
+  void SetMeetingPort(uint32_t port);
+  void Admit(LinkId link, const proto::Join& join);
   void OnDeparture(LinkId from, const proto::Departure& departure);
   void CheckLaunches();
   bool awaits_nodes() const;
   void OnFailure(const proto::Failure& failure);
+  void ReportAbort();
   void OnQuestion(LinkId from, const proto::Question& question);
   void OnSuspended();
-  // A rank has left in good order but without finalize, and spawned jobs may wait for it in vain.
-  bool spawned_jobs_are_stranded() const;
+  bool spawned_jobs_may_wait_in_vain() const;
   void Unlink(LinkId link);
   void BringUpToDate(LinkId link);
   void Check(const absl::Status& status);
   void End(absl::string_view message, int exit_status);
+  void EndTasks(absl::string_view cause);
 
   const proto::Job job_;
   const std::string link_key_;
@@ -96,10 +102,16 @@ class Leader {
 
   std::set<LinkId> invited_;
   std::map<LinkId, uint32_t> unattached_;  // These nodes have no parent to watch them yet.
+  std::optional<uint32_t> meeting_port_;   // Until it is known, no node gets its place.
+  std::map<LinkId, proto::Join> early_joins_;
   size_t nodes_started_ = 0;
 
   Departures departures_;
-  int stranded_ticks_ = 0;
+  FirstCause first_cause_;
+  std::optional<proto::Failure> unexplained_abort_;  // It has ended the job, but is not shown yet.
+  int abort_ticks_ = 0;
+  std::optional<proto::Departure> left_without_finalize_;  // With no sign of a crash.
+  int grace_ticks_ = 0;
   bool tasks_ended_ = false;
   bool ended_ = false;
   std::string end_cause_;

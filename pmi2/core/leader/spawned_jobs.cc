@@ -158,6 +158,9 @@ absl::Status SpawnedJobs::Launch(const Request& request, const SlotMap::Placemen
   proto::Job& job = *message.mutable_adopt() = first_;
   job.set_id(absl::StrCat(first_.id(), "-", ++jobs_launched_));
   job.clear_timing();
+  job.clear_lone();
+  job.clear_torch();
+  job.clear_meeting_port();
   job.set_spawner_id(request.question.job());
   *job.mutable_spawn() = request.question.spawn();
   host_.Send(link, Encode(message));

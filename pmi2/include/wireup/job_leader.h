@@ -45,10 +45,20 @@ struct LeaderOptions {
   std::function<LauncherCommand(int ranks, const std::string& program)> spawn;
 };
 
-// More options, apart from LeaderOptions so that programs built for that layout still run.
-struct LeaderExtras {
+// What only some launchers need. The tag changes with the layout, as that of NodeExtras does.
+struct [[gnu::abi_tag("v2")]] LeaderExtras {
   // Whether Finish reports a table of where the job's start-up time went.
   bool timing = false;
+
+  // If the job has one task, that is a place to run programs in, such as a shell or a notebook.
+  // They find PMI through PMI_PORT, so any of its descendants can, and an abort ends only the one
+  // that calls it.
+  bool lone = false;
+
+  // Whether the tasks get PyTorch's variables, and one that fails ends the job.
+  bool torch = false;
+  // For MASTER_PORT. If it is 0, the node of rank 0 reserves one.
+  uint16_t meeting_port = 0;
 };
 
 // The part of a PMI job that lives in the launcher, on a thread of its own. Fences do not pass

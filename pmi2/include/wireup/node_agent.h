@@ -36,7 +36,7 @@ struct NodeOptions {
   size_t store_bytes = size_t{1} << 30;
 
   // The numeric address of another node of the job, or "" if there is none. It is called for
-  // three nodes at most, before Start returns. By default the name is looked up as a host name.
+  // four nodes at most, before Start returns. By default the name is looked up as a host name.
   std::function<std::string(const std::string& node)> resolve;
 
   // What waitpid gave for a task, if the launcher has reaped it. The agent asks only when it was
@@ -76,6 +76,9 @@ struct PmixOptions {
 // for another fails to load.
 struct [[gnu::abi_tag("v2")]] NodeExtras {
   PmixOptions pmix;
+
+  // Who may dial the PMI_PORT of a lone job, if not this process's user.
+  std::optional<uid_t> user;
 
   // Gets why the job is ended, for the node's log. A node whose tasks have all gone by then gets
   // only what it has seen: a rank that ended before finalize. It is called once at most.
@@ -131,7 +134,7 @@ class NodeAgent {
 
   // Has the job tell somebody where it stands. `inquiry` comes from `wireupctl status`, and the
   // caller has checked that it is the job's user's or root's. Thread-safe.
-  virtual void Inquire(const std::string& /*inquiry*/) {}
+  virtual void Inquire(const std::string& inquiry) = 0;
 };
 
 }  // namespace wireup::pmi

@@ -7,6 +7,8 @@ wireup_test_library(
     hdrs = ["fixture.h"],
     data = [
         "pmi_client.sh",
+        "torch_standin.py",
+        "//pmi2/client:libpmi.so.0",
         "//pmi2/run:pmi2run",
         "//slurm_plugins:mpi_pmi2.so",
         "//slurm_plugins/pmix",

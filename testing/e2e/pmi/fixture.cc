@@ -1,5 +1,7 @@
 #include "testing/e2e/pmi/fixture.h"
 
+#include <unistd.h>
+
 #include <cstdlib>
 #include <iostream>
 
@@ -17,12 +19,14 @@ std::unique_ptr<Cluster> NewCluster(cluster::Options options) {
   options.programs = {"pmi2/run/pmi2run",
                       "slurm_plugins/wireupctl/wireupctl",
                       "testing/e2e/pmi/pmi_client.sh",
+                      "testing/e2e/pmi/torch_standin.py",
                       "testing/programs/exchange_pmi2",
                       "testing/programs/exchange_pmix",
                       "testing/programs/mpi_hello",
                       "testing/programs/mpi_scenario",
                       "testing/programs/openmpi_scenario",
                       "testing/programs/own_leader"};
+  options.libraries = {"pmi2/client/libpmi.so.0"};
   options.slurm_conf.insert(options.slurm_conf.begin(), "MpiDefault=pmi2");
   absl::StatusOr<std::unique_ptr<Cluster>> created = Cluster::Create(std::move(options));
   if (created.ok()) return *std::move(created);
@@ -48,6 +52,19 @@ Words Client(int version, const std::string& script) {
 Words operator+(Words front, const Words& back) {
   front.insert(front.end(), back.begin(), back.end());
   return front;
+}
+
+std::string Mpi::Scenario(const std::string& arguments) const {
+  const std::string library =
+      *prefix == '\0' ? "" : absl::StrCat("env LD_LIBRARY_PATH=", prefix, "/lib ");
+  return absl::StrCat(library, program, " ", arguments);
+}
+
+void RequirePrefix(const std::string& prefix) {
+  if (prefix.empty() || access(prefix.c_str(), R_OK) == 0) return;
+  const std::string message = prefix + " is missing: install micromamba, and run ./dev test";
+  ASSERT_NE(absl::NullSafeStringView(std::getenv("CI")), "true") << message;
+  GTEST_SKIP() << message;
 }
 
 Words Messages(const Result& result) {

@@ -25,6 +25,26 @@ cluster::Cluster& SharedCluster();
 Words Client(int version, const std::string& script);
 Words operator+(Words front, const Words& back);
 
+// An MPI library, and our program for its binary interface.
+struct Mpi {
+  const char* label;
+  const char* program;
+  const char* prefix;  // Of conda-forge's, which ./dev test fetches. Empty for the distribution's.
+
+  // A command of the shell that runs mpi_scenario on it.
+  std::string Scenario(const std::string& arguments) const;
+};
+
+inline constexpr Mpi kMpich = {"SystemMpich", "mpi_scenario", ""};
+inline constexpr Mpi kMpich5 = {"Mpich5", "mpi_scenario", "/var/cache/wireup/mpich5"};
+inline constexpr Mpi kOpenMpi = {"SystemOpenMpi", "openmpi_scenario", ""};
+inline constexpr Mpi kOpenMpi5 = {"OpenMpi5", "openmpi_scenario", "/var/cache/wireup/openmpi5"};
+
+inline void PrintTo(const Mpi& mpi, std::ostream* stream) { *stream << mpi.label; }
+
+// For SetUp. If `prefix` names a missing folder, the test is skipped, or fails in CI.
+void RequirePrefix(const std::string& prefix);
+
 // The lines that Wireup wrote among a launcher's errors, less their prefix.
 Words Messages(const cluster::Result& result);
 

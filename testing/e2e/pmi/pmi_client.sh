@@ -12,6 +12,7 @@ if [[ -z $WIREUP_VERSION ]]; then
   echo "this rank is not served by Wireup" >&2
   exit 99
 fi
+[[ -n $PMI_FD ]] || exec {PMI_FD}<>"/dev/tcp/${PMI_PORT/://}"
 
 raw() { printf %s "$1" >&"$PMI_FD"; }
 

@@ -179,15 +179,16 @@ TEST(StepsTest, TheUserCanHaveTheOtherRanksRunOn) {
   }
 }
 
-TEST(StepsTest, AProgramThatFailsInAnInteractiveShellLeavesTheShell) {
+TEST(StepsTest, AProgramThatFailsUnderATerminalLeavesWhatTheUserTypesTo) {
   cluster::Process terminal = SharedCluster().login().Start(
-      {"script", "-qec", "srun -wnid00001,nid00002 --pty bash --norc", "/dev/null"},
+      {"script", "-qec", "srun -wnid00001,nid00002 --pty env bash --norc", "/dev/null"},
       {.keep_input_open = true});
   terminal.Write("pmi_client.sh 1 'init; fence'; sleep 4; echo status=$((40 + 2))\n");
   EXPECT_TRUE(terminal.WaitForOutput("status=42")) << terminal.out();
   terminal.Write("exit 0\n");
   const Result result = terminal.Wait();
   EXPECT_THAT(result.out, HasSubstr("rank 1 on nid00002 exited while other ranks wait in fence 1"));
+  EXPECT_EQ(result.exit_code, 1);
 }
 
 TEST(StepsTest, AWrappersProgramEndsWithIt) {
