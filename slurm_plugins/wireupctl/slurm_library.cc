@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <span>
 
+#include "absl/functional/function_ref.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "common/hostlist.h"
 #include "common/status.h"
@@ -17,6 +19,32 @@ namespace {
 size_t CountHosts(const char* hostlist) {
   const auto hosts = ExpandHostlist(absl::NullSafeStringView(hostlist));
   return hosts.ok() ? hosts->size() : 0;
+}
+
+absl::Status JobError(void* handle, uint32_t job) {
+  const int cause = errno;
+  return absl::UnknownError(
+      absl::StrCat("job ", job, ": ", FROM_SLURM(handle, slurm_strerror)(cause)));
+}
+
+// Slurm answers for a job with all the jobs of its array or heterogeneous job.
+absl::StatusOr<uint32_t> FindMember(void* handle, uint32_t job,
+                                    absl::FunctionRef<bool(const job_info_t&)> matches) {
+#if WIREUP_SLURM_SINCE(26, 5)
+  const slurm_step_id_t id = slurm::StepId(job);
+#else
+  const uint32_t id = job;
+#endif
+  job_info_msg_t* reply = nullptr;
+  if (FROM_SLURM(handle, slurm_load_job)(&reply, id, SHOW_ALL) != SLURM_SUCCESS)
+    return JobError(handle, job);
+  absl::StatusOr<uint32_t> member =
+      absl::NotFoundError(absl::StrCat("no such part of job ", job, " has started"));
+  for (const job_info_t& info : std::span(reply->job_array, reply->record_count)) {
+    if (matches(info)) member = slurm::JobIdOf(info);
+  }
+  FROM_SLURM(handle, slurm_free_job_info_msg)(reply);
+  return member;
 }
 
 }  // namespace
@@ -36,12 +64,27 @@ absl::StatusOr<SlurmLibrary> SlurmLibrary::Load() {
   return SlurmLibrary(handle);
 }
 
+absl::StatusOr<uint32_t> SlurmLibrary::FindJob(const std::string& name) const {
+  const size_t mark = name.find_first_of("_+");
+  const bool is_plain = mark == std::string::npos;
+  uint32_t job = 0;
+  uint32_t part = 0;
+  if (!absl::SimpleAtoi(name.substr(0, mark), &job) || job == 0 ||
+      (!is_plain && !absl::SimpleAtoi(name.substr(mark + 1), &part))) {
+    return absl::InvalidArgumentError(
+        absl::StrCat(name, " is not a job's number as squeue prints it, such as 7, 7_1 or 7+1"));
+  }
+  if (is_plain) return job;
+  return FindMember(handle_, job, [=, in_array = name[mark] == '_'](const job_info_t& info) {
+    return in_array ? info.array_job_id == job && info.array_task_id == part
+                    : info.het_job_id == job && info.het_job_offset == part;
+  });
+}
+
 absl::StatusOr<std::vector<RunningStep>> SlurmLibrary::StepsOf(uint32_t job) const {
   job_step_info_response_msg_t* reply = nullptr;
   if (slurm::LoadSteps(FROM_SLURM(handle_, slurm_get_job_steps), job, &reply) != SLURM_SUCCESS) {
-    const int cause = errno;
-    return absl::UnknownError(
-        absl::StrCat("job ", job, ": ", FROM_SLURM(handle_, slurm_strerror)(cause)));
+    return JobError(handle_, job);
   }
   std::vector<RunningStep> steps;
   for (const job_step_info_t& info : std::span(reply->job_steps, reply->job_step_count)) {

@@ -32,6 +32,9 @@ class SlurmLibrary {
  public:
   static absl::StatusOr<SlurmLibrary> Load();
 
+  // `name` is as squeue prints it: 7, 7_1 in an array, or 7+1 in a heterogeneous job.
+  absl::StatusOr<uint32_t> FindJob(const std::string& name) const;
+
   absl::StatusOr<std::vector<RunningStep>> StepsOf(uint32_t job) const;
 
   // Has each node's slurmd pass `message` to the step's StatusSocket, and waits for them all. False

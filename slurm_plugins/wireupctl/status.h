@@ -9,8 +9,8 @@
 
 namespace wireup::wireupctl {
 
-// `target` is JOB or JOB.STEP. It may leave threads that wait for silent nodes, so the program must
-// end with _exit.
+// `target` is a job or step as squeue prints it. With `ranks`, each rank is listed too. It may
+// leave threads that wait for silent nodes, so the program must end with _exit.
 absl::StatusOr<std::string> DescribeSteps(const std::string& target, bool json, bool ranks = false);
 
 }  // namespace wireup::wireupctl

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <optional>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "testing/e2e/pmi/fixture.h"
 
@@ -22,11 +22,13 @@ using ::testing::StartsWith;
 // Eight ranks on four nodes, which stay where their script has left them.
 class StatusTest : public testing::Test {
  protected:
-  void Start(const std::string& script) {
-    job_.emplace(login().Start(Words{"srun", "-N4", "--ntasks-per-node=2"} +
-                               Client(2, "((rank)) || echo $SLURM_JOB_ID; " + script)));
+  void Start(const std::string& script, const Words& options = {"-N4", "--ntasks-per-node=2"},
+             const Words& environment = {}) {
+    job_.emplace(login().Start(
+        Words{"srun"} + options + Client(2, "((rank)) || echo $SLURM_JOB_ID; " + script),
+        {.environment = environment}));
     ASSERT_TRUE(job_->WaitForOutput("\n"));
-    id_ = std::string(absl::StripAsciiWhitespace(job_->out()));
+    id_ = job_->out().substr(0, job_->out().find('\n'));
   }
 
   void TearDown() override {
@@ -67,8 +69,102 @@ TEST_F(StatusTest, ShowsWhereEachRankStandsAndWhomTheOthersWaitFor) {
           ContainsRegex("^ +1  not connected +rank 2 on nid00002$"),
           ContainsRegex("^ +1  started +rank 5 on nid00003$"),
           ContainsRegex("^ +6  in fence 1 for [0-9]+ s +ranks 0-1,3-4,6-7 on nid.00001-00004.$"),
-          "The others wait for ranks 2,5 on nid[00002-00003]."));
+          "The others wait for ranks 2,5 on nid[00002-00003].", "To attach gdb to rank 2:",
+          ContainsRegex("^  srun --jobid=" + id_ + " .* -w nid00002 --pty gdb -p [0-9]+$")));
   EXPECT_THAT(Status({"--json"}, cluster::kRoot).out, ContainsRegex("\"awaited_ranks\": ?\"2,5\""));
+}
+
+TEST_F(StatusTest, ListsEachRankAndItsCommandReachesTheProgramBehindAWrapper) {
+  Start("init; ((rank != 5)) || { sleep 601; exit; }; fence");
+  std::string pid;
+  ASSERT_TRUE(cluster::WaitUntil([&] {
+    pid = SharedCluster().node(2).Shell("printf %s $(pgrep -x sleep)").out;
+    return !pid.empty();
+  }));
+  StatusOnceItHas({"7  in fence", "gdb -p " + pid});
+  EXPECT_THAT(
+      Status({"--ranks"}).out,
+      AllOf(ContainsRegex("\n +5  nid00003 +" + pid + "  started +sleeping\n"),
+            ContainsRegex("\n +7  nid00004 +[0-9]+  in fence "), EndsWith(" -p " + pid + "\n")));
+  EXPECT_THAT(Status({"--ranks", "--json"}).out, ContainsRegex("\"pid\": ?" + pid));
+  EXPECT_THAT(
+      login()
+          .Shell("eval $(wireupctl status " + id_ + " | sed -n 's/--pty gdb/ps -o args=/p')")
+          .out,
+      "sleep 601\n");
+}
+
+TEST_F(StatusTest, ARankThatFailedIsNotFinishedEvenIfItsNodeHasLeft) {
+  Start("((rank == 1 || rank > 5)) && exit $((rank % 2)); exec sleep 600");
+  EXPECT_THAT(StatusOnceItHas({"2  failed", "1  finished"}),
+              HasSubstr("Look at ranks 1,7 on nid[00001,00004], which failed."));
+  EXPECT_THAT(Status({"--ranks"}).out, ContainsRegex("\n +7  nid00004 +failed +exit status 1\n"));
+}
+
+TEST_F(StatusTest, TheOneRankThatSleepsWhileTheOthersSpinStandsOut) {
+  Start(
+      "init; fence; ((rank != 1)) || exec sleep 600; renice 19 $$ >/dev/null; while :; do :; done",
+      {"-N1", "-n3"});
+  StatusOnceItHas({"3  started", "Look at rank 1 on nid00001, idle", "gdb to rank 1"});
+}
+
+TEST_F(StatusTest, ATrainingStepShowsWhoHasNotReachedTheMeetingPort) {
+  Start(
+      "until [[ -e ~/open ]]; do sleep 0.1; done; ((rank != 2)) || exec sleep 600; "
+      "torch_standin.py; :",
+      {"-N2", "-n4", "--ntasks-per-node=2"}, {"WIREUP_TORCH=1"});
+  StatusOnceItHas(
+      {"4  not at the meeting port", "Look at rank 0 on nid00001, which does not listen"});
+  login().Shell("touch open");
+  StatusOnceItHas({"3  at the meeting port",
+                   "Look at rank 2 on nid00002, not yet at the meeting port", "gdb to rank 2"});
+}
+
+TEST_F(StatusTest, TakesTheNamesThatSqueuePrints) {
+  const Result result = login().Shell(R"(
+    ask() { until wireupctl status $1 2>/dev/null | grep ^Step; do sleep 0.1; done; }
+    array=$(sbatch --parsable -o /dev/null --array=1-2 --wrap 'srun -On$((SLURM_ARRAY_TASK_ID + 1)) sleep 600')
+    het=$(sbatch --parsable -o /dev/null --wrap 'srun sleep 600 : sleep 600' -n1 -wnid00003 : -n3 -wnid00004)
+    for name in ${array}_1 ${array}_2.0 $het+0 $het+1.0; do ask $name; done | sed "s/ $array/ A/; s/ $het/ H/"
+    wireupctl status ${array}_3; scancel $array $het)");
+  EXPECT_EQ(result.out,
+            "Step A_1.0: 2 ranks on 1 node\nStep A_2.0: 3 ranks on 1 node\n"
+            "Step H+0.0: 4 ranks on 2 nodes\nStep H+1.0: 4 ranks on 2 nodes\n")
+      << result;
+  EXPECT_THAT(result.err, HasSubstr("no such part of job"));
+}
+
+struct Python {
+  const char* label;
+  const char* path;
+};
+
+class Mpi4pyTest : public StatusTest, public testing::WithParamInterface<Python> {
+ protected:
+  void SetUp() override { RequirePrefix(GetParam().path); }
+
+  void StartPython(const std::string& code, const std::string& nodes) {
+    Start(absl::StrCat("exec ", GetParam().path,
+                       " -c 'from mpi4py import MPI\nworld = MPI.COMM_WORLD\n", code, "'"),
+          {nodes, "-n4", "-mcyclic"});
+  }
+};
+
+INSTANTIATE_TEST_SUITE_P(With, Mpi4pyTest,
+                         testing::Values(Python{"OpenMpi", "/usr/bin/python3"},
+                                         Python{"Mpich", "/var/cache/wireup/mpi4py/bin/python3"}),
+                         [](const auto& python) { return python.param.label; });
+
+TEST_P(Mpi4pyTest, TheRankThatRaisedAnExceptionIsPointedAt) {
+  for (const char* nodes : {"-N1", "-N2"}) {
+    StartPython("if world.rank == 2: raise ValueError\nworld.Barrier()", nodes);
+    ASSERT_TRUE(job_->WaitForOutput("ValueError\n"));
+    EXPECT_THAT(
+        StatusOnceItHas({"1  in fence", "3  started"}),
+        AllOf(ContainsRegex("Look at rank 2 on nid00001, which seems to be in MPI_Finalize"),
+              HasSubstr("gdb to rank 2"), testing::Not(HasSubstr("others wait for"))));
+    TearDown();
+  }
 }
 
 TEST_F(StatusTest, AnotherUserIsRefused) {

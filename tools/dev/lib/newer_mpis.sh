@@ -4,9 +4,10 @@
 # Their paths are built into them, and the test cluster's users cannot read a home folder.
 NEWER_MPIS=/var/cache/wireup
 
-# fetch_mpi FOLDER PACKAGE [LIBRARY]. LIBRARY has the binary interface of MPICH.
+# fetch_mpi FOLDER PACKAGES [LIBRARY]. LIBRARY has the binary interface of MPICH.
 fetch_mpi() {
-  local prefix=$NEWER_MPIS/$1
+  local prefix=$NEWER_MPIS/$1 packages
+  read -ra packages <<<"$2"
   [[ ! -e $prefix/complete ]] || return 0
   if ! command -v micromamba >/dev/null; then
     say "there is no micromamba to fetch $2, so its tests cannot run"
@@ -16,7 +17,7 @@ fetch_mpi() {
   as_root rm -rf "$prefix"
   as_root install --directory "$NEWER_MPIS"
   if ! quietly as_root "$(command -v micromamba)" create --yes --prefix "$prefix" \
-    --override-channels --channel conda-forge "$2"; then
+    --override-channels --channel conda-forge "${packages[@]}"; then
     as_root rm -rf "$prefix"
     say "could not fetch $2, so its tests cannot run"
     return 0
@@ -29,6 +30,7 @@ fetch_mpi() {
 fetch_newer_mpis() {
   fetch_mpi openmpi5 openmpi=5
   fetch_mpi mpich5 mpich=5 libmpi.so.12
+  fetch_mpi mpi4py "mpi4py mpich=5"
   fetch_mpi mvapich4 mvapich=4 libmpi.so.0
   fetch_mpi intelmpi impi_rt=2021 libmpi.so.12
 }
