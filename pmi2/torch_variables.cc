@@ -8,14 +8,14 @@
 
 namespace wireup::pmi {
 
-// Nodes count by name, as two components of a step can share one, and in the order of their ranks.
+// Nodes count in the order of their ranks.
 TorchVariables::TorchVariables(const Layout& layout, int own_rank, std::string address,
                                uint16_t port)
     : address_(std::move(address)), port_(port), size_(layout.node_of_rank.size()) {
-  const std::string& own_node = layout.names[layout.node_of_rank[own_rank]];
-  absl::flat_hash_set<absl::string_view> earlier_nodes;
+  const int own_node = layout.node_of_rank[own_rank];
+  absl::flat_hash_set<int> earlier_nodes;
   for (int rank = 0; rank < std::ssize(layout.node_of_rank); ++rank) {
-    const std::string& node = layout.names[layout.node_of_rank[rank]];
+    const int node = layout.node_of_rank[rank];
     if (node == own_node) local_ranks_.push_back(rank);
     if (local_ranks_.empty()) earlier_nodes.insert(node);
   }

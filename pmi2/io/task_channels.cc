@@ -135,8 +135,8 @@ void TaskChannels::SignalAll(const NodeExtras& extras) {
       Finish(task, exit);
     }
     agent_.OnProgramGone(task);
+    tasks_[task].signalled = !tasks_[task].leaving;
   }
-  signalled_ = true;
   if (spared_ >= 0) BeginLeaving(spared_);
   if (extras.terminate) extras.terminate();
   for (const Task& task : tasks_) {
@@ -272,7 +272,7 @@ std::optional<TaskExit> TaskChannels::FindExit(int task) const {
   std::optional<int> status = PeekWaitStatus(tasks_[task].process);
   if (!status) status = launcher_.wait_status(task);
   if (!status) return std::nullopt;
-  return TaskExit{*status, signalled_ || launcher_.signalled(task)};
+  return TaskExit{*status, tasks_[task].signalled || launcher_.signalled(task)};
 }
 
 void TaskChannels::AwaitExit(int task, Duration waited) {

@@ -70,6 +70,7 @@ class TaskChannels {
     std::unique_ptr<EventLoop::Watch> exit_watch;
     bool announced = false;
     bool leaving = false;
+    bool signalled = false;  // By us, before it began to leave.
     bool gone = false;
   };
 
@@ -99,7 +100,6 @@ class TaskChannels {
   std::vector<int> touched_;
   int spared_ = -1;
   int end_signal_ = 0;
-  bool signalled_ = false;
   bool all_exited_ = false;
 };
 

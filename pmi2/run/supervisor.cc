@@ -73,9 +73,11 @@ class Supervisor {
       if (Ranks* ranks = ranks_) ranks->OnJobFailed();
     };
     leader.spawn = [this](int ranks, const std::string& program) { return Self(ranks, program); };
-    ASSIGN_OR_RETURN(const bool timing, pmi::ReadSwitch(std::getenv, pmi::kTimingVariable, false));
+    pmi::LeaderExtras extras;
+    RETURN_IF_ERROR(pmi::ReadExtras(std::getenv, extras));
+    extras.timing |= line_.timing;
     std::string error;
-    leader_ = JobLeader::Start(std::move(leader), {.timing = timing || line_.timing}, &error);
+    leader_ = JobLeader::Start(std::move(leader), extras, &error);
     return leader_ != nullptr ? absl::OkStatus() : absl::InternalError(error);
   }
 

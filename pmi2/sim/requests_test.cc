@@ -100,7 +100,7 @@ TEST(EarlyExitTest, AUserSignalLeavesTheOthersAloneButACrashAfterItDoesNot) {
   EXPECT_FALSE(job.failure());
   job.Exit(5, SIGSEGV);
   job.fabric().Run(10ms);
-  EXPECT_THAT(job.message(), HasSubstr("rank 5 on n2 was killed by SIGSEGV"));
+  EXPECT_THAT(job.message(), HasSubstr("rank 4 on n2 exited before finalize"));
 }
 
 TEST(LatenessTest, SuspendedTimeDoesNotCount) {

@@ -31,8 +31,8 @@ TEST(SettingsTest, EachKeyIsRead) {
       Read(
           "PmiTreeWidth=4\nPmiFenceWarning=0\nPmiFenceTimeout=9\nPmiSpawnTimeout=5\n"
           "PmiEndOnEarlyExit=no\nPmiOversubscribe=yes\nPmiGroupBarriers=yes\n"
-          "PmiPortRange=2000-2010\nPmiLinkTimeout=7\nPmiStoreMiB=3\nPmiServePmix=no\nPmiTorch="
-          "yes\n")
+          "PmiPortRange=2000-2010\nPmiLinkTimeout=7\nPmiStoreMiB=3\nPmiServePmix=no\n"
+          "PmiTorch=yes\n")
           .value();
   EXPECT_THAT(settings, FieldsAre(FieldsAre(4, 0, 9, 5, false, true, true, false, false),
                                   FieldsAre(2000, 2010), 7, 3 << 20, false, true));

@@ -31,12 +31,14 @@ PmiFrontEnd::PmiFrontEnd(AgentServices& agent, RankTable& ranks, KeyStore& store
       clients_(node_.tasks.size()) {}
 
 std::optional<int> PmiFrontEnd::AddClient() {
-  auto free = std::ranges::find_if(
-      clients_, [](const Client& client) { return client.closed && client.deferred == 0; });
-  if (free == clients_.end() && clients_.size() > kMaxLoneClients) return std::nullopt;
-  const auto index = static_cast<int>(free - clients_.begin());
-  (free == clients_.end() ? clients_.emplace_back() : *free) = {};
-  return index;
+  for (int index = 0; index < std::ssize(clients_); ++index) {
+    if (!clients_[index].closed || clients_[index].deferred > 0) continue;
+    clients_[index] = Client();
+    return index;
+  }
+  if (clients_.size() > kMaxLoneClients) return std::nullopt;
+  clients_.emplace_back();
+  return static_cast<int>(clients_.size()) - 1;
 }
 
 void PmiFrontEnd::OnBytes(int client, absl::string_view bytes) {

@@ -159,7 +159,7 @@ TEST(SiteTest, ASpawnWorksWithNoSlurmConfAndFromAnotherCluster) {
 TEST(RollOutTest, AStepThatNoNodeCanStartFailsWithSlurmsMessageAlone) {
   const auto cluster = NewCluster({});
   for (int node = 0; node < 2; ++node) {
-    ASSERT_TRUE(cluster->node(node).Shell("rm /var/spool/plugins/*", {.user = kRoot}).ok());
+    ASSERT_TRUE(cluster->node(node).Shell("rm -r /var/spool/plugins/*", {.user = kRoot}).ok());
   }
   const Result result = cluster->login().Run({"srun", "-N2", "exchange_pmi2"});
   EXPECT_EQ(result.exit_code, 1) << result;
@@ -176,7 +176,7 @@ TEST(RollOutTest, SlurmsOwnSrunIsServedByItsOwnPlugin) {
 
 TEST(RollOutTest, ANodeWithSlurmsOwnPluginIsNamed) {
   const auto cluster = NewCluster({.nodes = 3});
-  ASSERT_TRUE(cluster->node(1).Shell("rm /var/spool/plugins/*", {.user = kRoot}).ok());
+  ASSERT_TRUE(cluster->node(1).Shell("rm -r /var/spool/plugins/*", {.user = kRoot}).ok());
   const Result result = cluster->login().Run({"srun", "-N3", "exchange_pmi2"});
   EXPECT_FALSE(result.ok() || result.timed_out);
   EXPECT_THAT(Messages(result), Contains(HasSubstr("nid00002"))) << result;

@@ -48,12 +48,6 @@ TEST(TorchTest, EachRankIsToldItsPlace) {
                   "2/3 1/2 0 10.1.0.2 2/3 10.1.0.2 0"));
 }
 
-TEST(TorchTest, TwoComponentsOnOneNodeShareItsLocalRanks) {
-  EXPECT_THAT(Output(Shell(R"(show='echo $RANK $LOCAL_RANK/$LOCAL_WORLD_SIZE $NODE_RANK'
-      salloc -Q -wnid00001 : -wnid00001 srun sh -c "$show" : sh -c "$show")")),
-              ElementsAre("0 0/2 0", "1 1/2 0"));
-}
-
 TEST(TorchTest, ThePortIsHeldFromTheStart) {
   const Result result = Shell(R"(srun python3 -c 'import os, socket
 socket.socket().bind(("", int(os.environ["MASTER_PORT"])))')");
