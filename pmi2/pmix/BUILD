@@ -5,10 +5,22 @@ load("//tools/bazel:defs.bzl", "wireup_fuzzer", "wireup_library", "wireup_test")
 
 package(default_visibility = ["//pmi2:__subpackages__"])
 
+filegroup(
+    name = "enroot_hook",
+    srcs = ["60-wireup.sh"],
+    visibility = ["//visibility:public"],
+)
+
 wireup_library(
     name = "names",
-    srcs = ["names.cc"],
-    hdrs = ["names.h"],
+    srcs = [
+        "names.cc",
+        "programs.cc",
+    ],
+    hdrs = [
+        "names.h",
+        "programs.h",
+    ],
     deps = [
         "//pmi2/core:messages",
         "@system//:absl",
@@ -46,6 +58,8 @@ wireup_library(
         "gate.cc",
         "host_process.cc",
         "service.cc",
+        "step_files.cc",
+        "task_cpus.cc",
         "version.h",
     ],
     hdrs = [
@@ -53,10 +67,14 @@ wireup_library(
         "gate.h",
         "host_process.h",
         "service.h",
+        "step_files.h",
+        "task_cpus.h",
     ],
     deps = [
         ":names",
         ":peer",
+        "//common:ranges",
+        "//common:remove_tree",
         "//pmi2/core:agent",
         "//pmi2/io",
     ],
@@ -84,6 +102,6 @@ wireup_test(
     deps = [
         ":fake_job",
         ":names",
-        "//pmi2/pmix/host:greeting",
+        "//pmi2/pmix/host:wire",
     ],
 )

@@ -30,10 +30,10 @@ class FakePmixJob final : private AgentServices, private PmixPort, private Netwo
   std::set<std::string> running_jobs = {"7.0", "7.0-1"};
   std::vector<std::string> failures;
   std::vector<proto::Message> to_host;
-  std::vector<uint64_t> answered_tickets;
+  std::map<uint64_t, proto::Answer> answers_by_ticket;
 
   RankTable ranks{node_.tasks.size(), *this};
-  PmixFrontEnd front_end{*this, ranks, *this};
+  PmixFrontEnd front_end{*this, ranks, *this, /*max_fence_bytes=*/1000};
   PmixRequests leader{*this, [this](const std::string& id) { return running_jobs.contains(id); }};
 
  private:
@@ -48,11 +48,16 @@ class FakePmixJob final : private AgentServices, private PmixPort, private Netwo
     asked_[last_question_] = std::move(on_answer);
     leader.OnQuestion(1, question);
   }
-  void Respond(uint64_t ticket, proto::Answer) override { answered_tickets.push_back(ticket); }
+  void Respond(uint64_t ticket, proto::Answer answer) override {
+    answers_by_ticket[ticket] = std::move(answer);
+  }
 
   // PmixPort
+  void CompleteSetup(proto::pmix::Setup&) override {}
   void SendToHost(const proto::Message& message) override { to_host.push_back(message); }
+  void OnHostStarted() override {}
   void OnHostReady() override {}
+  void OnFileToRemove(absl::string_view) override {}
   void OnTaskLost(int task) override {
     ranks.MarkGone(task);
     ranks.Depart(task, std::nullopt);

@@ -46,6 +46,7 @@ absl::StatusOr<std::unique_ptr<HostProcess>> HostProcess::Start(EventLoop& loop,
                    Spawn({path, {path, absl::StrCat(user), absl::StrCat(group)}}, options));
 
   std::unique_ptr<HostProcess> host(new HostProcess);
+  host->id_ = pid;
   host->process_ = OpenProcess(pid);
   host->link_ = std::move(link.first);
   host->connections_ = std::move(connections.first);

@@ -32,6 +32,7 @@ class HostProcess {
   // Gives it a moment to exit, which it does when its link closes, and then kills it.
   ~HostProcess();
 
+  pid_t id() const { return id_; }
   UniqueFd TakeLink() { return std::move(link_); }
 
   // False if it cannot take one now.
@@ -44,6 +45,7 @@ class HostProcess {
   HostProcess() = default;
   void ReadOutput();
 
+  pid_t id_ = 0;
   UniqueFd process_;  // A pidfd.
   UniqueFd link_;
   UniqueFd connections_;

@@ -2,7 +2,6 @@
 
 #include <cstdint>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
@@ -31,14 +30,6 @@ std::optional<std::string> Namespaces::JobOf(absl::string_view name) const {
     return std::nullopt;
   }
   return number == 1 ? first_job_ : absl::StrCat(first_job_, "-", number - 1);
-}
-
-std::vector<std::string> DistinctNodeNames(std::vector<std::string> names) {
-  absl::flat_hash_map<std::string, int> seen;
-  for (std::string& name : names) {
-    if (const int count = ++seen[name]; count > 1) absl::StrAppend(&name, "-", count);
-  }
-  return names;
 }
 
 }  // namespace wireup::pmi

@@ -1,11 +1,10 @@
-// How jobs and nodes are called in PMIx. The agent and the host process must agree on it.
+// How jobs are called in PMIx. The agent and the host process must agree on it.
 
 #ifndef WIREUP_PMI2_PMIX_NAMES_H_
 #define WIREUP_PMI2_PMIX_NAMES_H_
 
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "absl/strings/string_view.h"
 #include "pmi2/core/messages.pb.h"
@@ -29,10 +28,6 @@ class Namespaces {
  private:
   std::string first_job_;
 };
-
-// A heterogeneous step can have two agents on one node. Each has a server of its own, and so is a
-// node of its own to PMIx: {"n1", "n2", "n1"} becomes {"n1", "n2", "n1-2"}.
-std::vector<std::string> DistinctNodeNames(std::vector<std::string> names);
 
 }  // namespace wireup::pmi
 

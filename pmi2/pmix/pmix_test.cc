@@ -6,8 +6,9 @@
 #include <vector>
 
 #include "pmi2/pmix/fake_job.h"
-#include "pmi2/pmix/host/greeting.h"
+#include "pmi2/pmix/host/wire.h"
 #include "pmi2/pmix/names.h"
+#include "pmi2/pmix/programs.h"
 
 namespace wireup::pmi {
 namespace {
@@ -36,15 +37,21 @@ TEST(NamespacesTest, AJobAndItsSpawnsAgreeOnEachOthersNames) {
   }
 }
 
-TEST(NamespacesTest, ANodeWithTwoAgentsGetsTwoNames) {
-  EXPECT_THAT(DistinctNodeNames({"n1", "n2", "n1"}), ElementsAre("n1", "n2", "n1-2"));
+TEST(ProgramsTest, CountsTheRanksOfEachInAnyOrder) {
+  const Programs programs({1, 0, 1, 1, 0});
+  EXPECT_EQ(programs.Sizes(), "2 3");
+  EXPECT_EQ(programs.FirstRanks(), "1 0");
+  EXPECT_EQ(programs.RankInProgram(3), 2);
 }
 
-std::string GreetingOf(const std::string& job_namespace, char kind = 0) {
-  using std::string_literals::operator""s;
+using std::string_literals::operator""s;
+
+std::string GreetingOf(const std::string& job_namespace, char kind = 0,
+                       const std::string& encoding = "v41\0"s,
+                       const std::string& credential = "none\0\0\0\0\0"s) {
   const std::string body =
-      "native\0\0\0\0\2id"s + kind + job_namespace + "\0\0\0\1\2"s + "5.0.8\0"s;
-  std::string header(8 + sizeof(size_t), '\0');
+      credential + kind + job_namespace + "\0\0\0\1\2"s + "5.0.8\0"s + encoding;
+  std::string header(kHeaderBytes, '\0');
   const auto length = static_cast<uint32_t>(body.size());
   header.replace(8, sizeof length, reinterpret_cast<const char*>(&length), sizeof length);
   return header + body;
@@ -53,9 +60,7 @@ std::string GreetingOf(const std::string& job_namespace, char kind = 0) {
 TEST(GreetingTest, IsARanksOnlyWhenWhole) {
   const std::string bytes = GreetingOf("job");
   for (size_t size = 0; size < bytes.size(); ++size) {
-    const Greeting part = ReadGreeting(bytes.substr(0, size), "job");
-    EXPECT_EQ(part.kind, Greeting::Kind::kIncomplete);
-    EXPECT_GT(part.size, size);
+    EXPECT_EQ(ReadGreeting(bytes.substr(0, size), "job").kind, Greeting::Kind::kIncomplete);
   }
   EXPECT_EQ(ReadGreeting(bytes, "job").kind, Greeting::Kind::kRank);
   EXPECT_EQ(ReadGreeting(bytes, "job").rank, 258);
@@ -66,6 +71,54 @@ TEST(GreetingTest, OtherJobsToolsAndNoiseAreForeign) {
        {GreetingOf("other"), GreetingOf("job", 3), std::string(40, 'x'), std::string(40, '\0')}) {
     EXPECT_EQ(ReadGreeting(bytes, "job").kind, Greeting::Kind::kForeign);
   }
+}
+
+TEST(GreetingTest, NamesTheEncoding) {
+  EXPECT_EQ(ReadGreeting(GreetingOf("job"), "job").encoding, Encoding::kCompact);
+  EXPECT_EQ(ReadGreeting(GreetingOf("job", 0, "v3\0"s), "job").encoding, Encoding::kFixed);
+  EXPECT_EQ(ReadGreeting(GreetingOf("job", 0, ""), "job").kind, Greeting::Kind::kTooOld);
+}
+
+TEST(GreetingTest, GetsAnotherCredential) {
+  const std::string bytes = GreetingOf("job");
+  EXPECT_EQ(WithCredential(ReadGreeting(bytes, "job"), 0x01010101, 0x02020202),
+            GreetingOf("job", 0, "v41\0"s, "native\0\0\0\0\10\1\1\1\1\2\2\2\2"s));
+}
+
+ClientRequest Read(const std::string& body, Encoding encoding = Encoding::kCompact) {
+  return ReadRequest(std::string(kHeaderBytes, '\0') + body, encoding);
+}
+
+// A fence of the ranks 3 and 300 of "j". Its directives follow.
+const std::string kFence = "\2\3\2\2\4\4j\0\3\4j\0\254\2"s;
+
+TEST(RequestTest, AFenceHasMembersAndDirectives) {
+  const ClientRequest fence =
+      Read(kFence + "\2\2\4\32pmix.collect\0\0\1\1\32pmix.timeout\0\0\6\16"s);
+  EXPECT_EQ(fence.kind, ClientRequest::Kind::kFence);
+  EXPECT_THAT(fence.members, ElementsAre(Member{"j", 3}, Member{"j", 300}));
+  EXPECT_TRUE(fence.may_collect);
+  EXPECT_EQ(fence.timeout_seconds, 7);
+  EXPECT_FALSE(Read(kFence + "\2\0"s).may_collect);
+}
+
+TEST(RequestTest, NothingIsClaimedOfWhatCannotBeRead) {
+  for (size_t size = 0; size < kFence.size(); ++size) {
+    EXPECT_EQ(Read(kFence.substr(0, size)).kind, ClientRequest::Kind::kOther) << size;
+  }
+  EXPECT_TRUE(Read(kFence + "\2\1\2\4k\0\0\47"s).may_collect) << "a directive that is an array";
+}
+
+TEST(RequestTest, OurOwnMessagesAreFramedInBothEncodings) {
+  for (const Encoding encoding : {Encoding::kFixed, Encoding::kCompact}) {
+    const std::string message = FinalizeRequest(258, encoding);
+    EXPECT_EQ(TagOf(message), 258);
+    EXPECT_EQ(MessageBytes(message), message.size());
+    EXPECT_EQ(ReadRequest(message, encoding).kind, ClientRequest::Kind::kFinalize);
+  }
+  EXPECT_EQ(StatusReply(1, -25, Encoding::kCompact).substr(kHeaderBytes), "\2\61");
+  EXPECT_EQ(StatusReply(1, -25, Encoding::kFixed).substr(kHeaderBytes),
+            "\0\0\0\1\377\377\377\347"s);
 }
 
 class PmixJobTest : public testing::Test {
@@ -169,14 +222,51 @@ TEST_F(PmixJobTest, ACollectiveFailsWhenTooLargeLateOrWithoutAJob) {
   EXPECT_EQ(ResponseTo(patient).value().outcome(), Response::JOB_ENDED);
 }
 
-TEST_F(PmixJobTest, AFenceWithoutOneRankDoesNotStartARound) {
+TEST_F(PmixJobTest, ACollectiveThatLostAMemberFailsForLateNodesToo) {
+  const uint64_t early = Enter("k", "");
+  Request request;
+  request.set_abandon("k");
+  Ask(request);
+  EXPECT_EQ(ResponseTo(early).value().outcome(), Response::MEMBER_LEFT);
+  EXPECT_EQ(ResponseTo(Enter("k", "")).value().outcome(), Response::MEMBER_LEFT);
+}
+
+TEST_F(PmixJobTest, AWaitCanBeWithdrawnAndStartsNoRound) {
   Event event;
-  event.set_init(0);
+  event.mutable_waits()->add_for_round(0);
+  event.mutable_waits()->add_for_group(1);
   Tell(event);
-  event.set_fence("data");
+  EXPECT_TRUE(job_.ranks.any_waits_for_round() && job_.ranks.any_waits_for_group());
+  EXPECT_FALSE(job_.ranks.in_round(0));
+  event.mutable_waits()->Clear();
   Tell(event);
-  EXPECT_TRUE(job_.ranks.in_round(0));
-  EXPECT_FALSE(job_.ranks.all_in_round());
+  EXPECT_FALSE(job_.ranks.any_waits_for_round() || job_.ranks.any_waits_for_group());
+}
+
+TEST_F(PmixJobTest, AFenceIsLimitedByTheStoreAndEachRoundAlone) {
+  Event data;
+  data.set_fence_data(std::string(600, 'x'));
+  Tell(data);
+  EXPECT_EQ(job_.front_end.TakeContribution().bytes(), 600);
+  Tell(data);
+  EXPECT_THAT(job_.failures, IsEmpty());
+  Tell(data);
+  EXPECT_THAT(job_.failures, ElementsAre(testing::HasSubstr("more than PmiStoreMiB")));
+}
+
+TEST_F(PmixJobTest, AProbeIsAnsweredWithNoHost) {
+  job_.ranks.MarkGone(1);
+  for (const uint32_t rank : {0, 1}) {
+    proto::pmix::Errand errand;
+    errand.add_probed_ranks(rank);
+    proto::Routed question;
+    question.set_payload(errand.SerializeAsString());
+    job_.front_end.OnRouted(rank, question);
+    proto::pmix::Probed probed;
+    ASSERT_TRUE(probed.ParseFromString(job_.answers_by_ticket.at(rank).value()));
+    EXPECT_EQ(probed.any_gone(), rank == 1);
+  }
+  EXPECT_THAT(job_.to_host, IsEmpty());
 }
 
 TEST_F(PmixJobTest, AHostCannotNameOtherTasksAskAsPmiOrAnswerForOthers) {
@@ -191,9 +281,9 @@ TEST_F(PmixJobTest, AHostCannotNameOtherTasksAskAsPmiOrAnswerForOthers) {
 
   job_.front_end.OnRouted(5, {});
   job_.front_end.OnHostMessage(AnswerMessage(6));
-  EXPECT_THAT(job_.answered_tickets, IsEmpty());
+  EXPECT_THAT(job_.answers_by_ticket, IsEmpty());
   job_.front_end.OnHostMessage(AnswerMessage(5));
-  EXPECT_THAT(job_.answered_tickets, ElementsAre(5));
+  EXPECT_THAT(job_.answers_by_ticket, ElementsAre(testing::Key(5)));
 }
 
 }  // namespace

@@ -54,11 +54,17 @@ wireup_binary(
     ],
 )
 
-wireup_binary(
-    name = "pmix_scenario",
-    srcs = ["pmix_scenario.cc"],
+[wireup_binary(
+    name = name,
+    srcs = [
+        name + ".cc",
+        "pmix_support.h",
+    ],
     deps = ["@system//:pmix"],
-)
+) for name in [
+    "pmix_scenario",
+    "pmix_walk",
+]]
 
 wireup_binary(
     name = "own_leader",

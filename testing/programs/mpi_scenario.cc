@@ -3,6 +3,7 @@
 #include <mpi.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <filesystem>
@@ -23,6 +24,9 @@ constexpr char kUsage[] = R"(usage: mpi_scenario MODE
   connect           the two halves of the world meet through a published port
   sessions          makes a communicator of a session's world; "no sessions" before MPI 4
   library           counts the ranks, and prints which MPI library was loaded
+  place             prints how many ranks share its node and NUMA node, and the job's programs
+  interrupted       dies of SIGINT
+  hold              prints "ready" once all have started, and waits to be killed
   spawn COMMAND     MPI_Comm_spawn; parents and children then check a collective
   spawn_multiple COMMAND [+ COMMAND]...
 COMMAND is COUNT [INFO=VALUE]... [-- ARGUMENT...], and starts this program again unless
@@ -207,6 +211,40 @@ void PrintLibrary() {
               RankIn(MPI_COMM_WORLD), counted, NodeName().c_str());
 }
 
+void PrintPlace() {
+  const auto sharing = [](int type) {
+    MPI_Comm group = MPI_COMM_NULL;
+    MPI_Comm_split_type(MPI_COMM_WORLD, type, 0, MPI_INFO_NULL, &group);
+    if (group == MPI_COMM_NULL) return 0;
+    int counted = 1;
+    MPI_Allreduce(MPI_IN_PLACE, &counted, 1, MPI_INT, MPI_SUM, group);
+    return counted;
+  };
+  std::printf("rank=%d node=%d", RankIn(MPI_COMM_WORLD), sharing(MPI_COMM_TYPE_SHARED));
+#ifdef OPEN_MPI
+  std::printf(" numa=%d", sharing(OMPI_COMM_TYPE_NUMA));
+#endif
+  for (const char* key : {"ompi_num_apps", "ompi_np", "ompi_first_rank"}) {
+    char value[64] = {};
+    int found = 0;
+    MPI_Info_get(MPI_INFO_ENV, key, sizeof value - 1, value, &found);
+    std::printf(" [%s]", value);
+  }
+  std::printf("\n");
+}
+
+void Interrupted() {
+  std::signal(SIGINT, SIG_DFL);
+  std::raise(SIGINT);
+}
+
+void Hold() {
+  MPI_Barrier(MPI_COMM_WORLD);
+  std::puts("ready");
+  std::fflush(stdout);
+  while (true) pause();
+}
+
 int Run(Words words) {
   MPI_Comm parents = MPI_COMM_NULL;
   MPI_Comm_get_parent(&parents);
@@ -227,10 +265,11 @@ int Run(Words words) {
     MPI_Barrier(MPI_COMM_WORLD);
     return 0;
   }
-  const std::pair<std::string_view, void (*)()> plain_modes[] = {{"publish", Publish},
-                                                                 {"connect", Connect},
-                                                                 {"sessions", Sessions},
-                                                                 {"library", PrintLibrary}};
+  const std::pair<std::string_view, void (*)()> plain_modes[] = {
+      {"publish", Publish},   {"connect", Connect},
+      {"sessions", Sessions}, {"library", PrintLibrary},
+      {"place", PrintPlace},  {"interrupted", Interrupted},
+      {"hold", Hold}};
   for (const auto& [name, run] : plain_modes) {
     if (mode != name || !words.empty()) continue;
     run();

@@ -4,11 +4,16 @@
 #include <pmix_server.h>
 #include <unistd.h>
 
+#include <atomic>
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "testing/programs/pmix_support.h"
 
 namespace wireup::programs {
 namespace {
@@ -20,71 +25,31 @@ constexpr char kUsage[] = R"(usage: pmix_scenario MODE
   subset          the even ranks fence, the last of them late, while the odd ones leave
   names           publishes, looks up, waits and times out
   group           makes and dissolves a group of all ranks, twice
+  group_values    each member of a group reads a value that each gave to it
+  probe           asks for a key that the last rank, which leaves, did not put
+  wait            the last rank leaves, while the others wait for each other's values
+  grow            rank 0 puts 54 MiB, which a get and fences of both kinds carry
+  miss            collectives of some ranks, one of which leaves
+  timeout         a fence times out, and the next ones work
+  mixed           a fence in which only rank 0 gives a timeout
+  surroundings    prints rank 0's CPUs, and whether the node is crowded
+  interrupted     dies of SIGINT after a fence
   leave RANK HOW  the others fence; HOW is unseen, sudden, finalized, abort or late
   hold            prints "ready" and waits to be killed
   variables       prints those that libpmix's own server would give to a client
 )";
 
-pmix_proc_t self;
 pmix_rank_t job_size = 0;
 
-void Require(bool condition, const char* what) {
-  if (condition) return;
-  std::fprintf(stderr, "rank %u: it is not true that %s\n", self.rank, what);
-  std::_Exit(1);
+bool IsLast() { return self.rank == job_size - 1; }
+
+std::vector<pmix_proc_t> Ranks(pmix_rank_t first, pmix_rank_t step = 1) {
+  std::vector<pmix_proc_t> members;
+  for (pmix_rank_t rank = first; rank < job_size; rank += step) members.push_back(Rank(rank));
+  return members;
 }
 
-void Check(pmix_status_t status, const char* call) {
-  if (status == PMIX_SUCCESS) return;
-  std::fprintf(stderr, "rank %u: %s: %s\n", self.rank, call, PMIx_Error_string(status));
-  std::_Exit(1);
-}
-
-pmix_proc_t Rank(pmix_rank_t rank) {
-  pmix_proc_t proc = self;
-  proc.rank = rank;
-  return proc;
-}
-
-pmix_info_t Info(const char* key, const void* value, pmix_data_type_t type) {
-  pmix_info_t info = {};
-  Check(PMIx_Info_load(&info, key, value, type), "PMIx_Info_load");
-  return info;
-}
-
-pmix_info_t Flag(const char* key) {
-  const bool yes = true;
-  return Info(key, &yes, PMIX_BOOL);
-}
-
-// A string or a number, as text; "none" if it is not there.
-std::string Get(pmix_rank_t rank, const char* key) {
-  const pmix_proc_t owner = Rank(rank);
-  pmix_value_t* value = nullptr;
-  if (PMIx_Get(&owner, key, nullptr, 0, &value) != PMIX_SUCCESS) return "none";
-  std::string text = "of another type";
-  if (value->type == PMIX_STRING) text = value->data.string;
-  if (value->type == PMIX_UINT16) text = std::to_string(value->data.uint16);
-  if (value->type == PMIX_UINT32) text = std::to_string(value->data.uint32);
-  if (value->type == PMIX_BYTE_OBJECT) text.assign(value->data.bo.bytes, value->data.bo.size);
-  PMIX_VALUE_RELEASE(value);
-  return text;
-}
-
-// Bytes of every value, which differ by rank and do not compress.
-std::string ValueOf(pmix_rank_t rank, size_t size) {
-  std::string bytes(size, '\0');
-  uint32_t state = rank + 1;
-  for (char& byte : bytes) byte = static_cast<char>((state = state * 1664525 + 1013904223) >> 24);
-  return bytes;
-}
-
-void PutOwn(size_t size) {
-  std::string bytes = ValueOf(self.rank, size);
-  pmix_value_t value = {.type = PMIX_BYTE_OBJECT, .data = {.bo = {bytes.data(), size}}};
-  Check(PMIx_Put(PMIX_GLOBAL, "value", &value), "PMIx_Put");
-  Check(PMIx_Commit(), "PMIx_Commit");
-}
+void PutOwn(size_t size) { PutAndCommit("value", ValueOf(self.rank, size)); }
 
 void CheckValues(size_t size, pmix_rank_t step = 1) {
   for (pmix_rank_t rank = 0; rank < job_size; rank += step) {
@@ -92,11 +57,10 @@ void CheckValues(size_t size, pmix_rank_t step = 1) {
   }
 }
 
-void Barrier() { Check(PMIx_Fence(nullptr, 0, nullptr, 0), "PMIx_Fence"); }
+void Barrier() { Check(Fence(), "PMIx_Fence"); }
 
 void Collect(const std::vector<pmix_proc_t>& members = {}) {
-  const pmix_info_t collect = Flag(PMIX_COLLECT_DATA);
-  Check(PMIx_Fence(members.data(), members.size(), &collect, 1), "PMIx_Fence");
+  Check(Fence(members, {Flag(PMIX_COLLECT_DATA)}), "PMIx_Fence");
 }
 
 void Facts() {
@@ -129,8 +93,7 @@ void Fetch() {
 
 void Subset() {
   if (self.rank % 2 != 0) return;
-  std::vector<pmix_proc_t> members;
-  for (pmix_rank_t rank = 0; rank < job_size; rank += 2) members.push_back(Rank(rank));
+  const std::vector<pmix_proc_t> members = Ranks(0, 2);
   if (self.rank == members.back().rank) sleep(1);
   PutOwn(100);
   Collect(members);
@@ -166,15 +129,12 @@ void Names() {
   Require(Lookup("once", {}) == PMIX_ERR_NOT_FOUND, "the first read removed the name");
   if (self.rank == 0) Check(PMIx_Unpublish(nullptr, nullptr, 0), "PMIx_Unpublish");
   Barrier();
-  const int seconds = 1;
-  Require(
-      Lookup("kept", {Flag(PMIX_WAIT), Info(PMIX_TIMEOUT, &seconds, PMIX_INT)}) == PMIX_ERR_TIMEOUT,
-      "a wait for a withdrawn name times out");
+  Require(Lookup("kept", {Flag(PMIX_WAIT), Timeout(1)}) == PMIX_ERR_TIMEOUT,
+          "a wait for a withdrawn name times out");
 }
 
 void Group() {
-  std::vector<pmix_proc_t> members;
-  for (pmix_rank_t rank = 0; rank < job_size; ++rank) members.push_back(Rank(rank));
+  const std::vector<pmix_proc_t> members = Ranks(0);
   const pmix_info_t wants_id = Flag(PMIX_GROUP_ASSIGN_CONTEXT_ID);
   PutOwn(100);
   for (const char* name : {"first", "second"}) {
@@ -192,6 +152,128 @@ void Group() {
   }
 }
 
+// libpmix 4 has no such values.
+void GroupValues() {
+#if PMIX_VERSION_MAJOR >= 5
+  const std::vector<pmix_proc_t> members = Ranks(0);
+  pmix_info_t own = Info("local id", &self.rank, PMIX_UINT32);
+  const pmix_data_array_t values = {PMIX_INFO, 1, &own};
+  const pmix_info_t directives[] = {Flag(PMIX_GROUP_ASSIGN_CONTEXT_ID),
+                                    Info(PMIX_GROUP_INFO, &values, PMIX_DATA_ARRAY)};
+  pmix_info_t* results = nullptr;
+  size_t count = 0;
+  Check(PMIx_Group_construct("g", members.data(), members.size(), directives, 2, &results, &count),
+        "PMIx_Group_construct");
+  std::vector<pmix_info_t> within;
+  for (size_t i = 0; i < count; ++i) {
+    if (std::string_view(results[i].key) == PMIX_GROUP_CONTEXT_ID) within.push_back(results[i]);
+  }
+  Require(within.size() == 1, "the group has an id");
+  PMIX_INFO_SET_QUALIFIER(within.data());
+  for (pmix_rank_t rank = 0; rank < job_size; ++rank) {
+    Require(Get(rank, "local id", within) == std::to_string(rank), "each member's value arrives");
+  }
+  Barrier();
+#endif
+}
+
+void Probe() {
+  PutOwn(10);
+  Barrier();
+  if (!IsLast()) Require(Get(job_size - 1, "absent") == "none", "a key that was not put is absent");
+}
+
+void GetsThatWait() {
+  static std::atomic<pmix_status_t> outcome = 1;
+  Barrier();
+  if (IsLast()) return;
+  const pmix_proc_t next = Rank((self.rank + 1) % (job_size - 1));
+  const pmix_info_t timeout = Timeout(50);
+  const auto note = [](pmix_status_t status, pmix_value_t*, void*) { outcome = status; };
+  Check(PMIx_Get_nb(&next, "value", &timeout, 1, note, nullptr), "PMIx_Get_nb");
+  Require(Get(job_size - 1, "value", {timeout}) == "none", "a rank that left put nothing");
+  sleep(1);
+  PutOwn(10);
+  while (outcome == 1) usleep(1000);
+  Check(outcome, "the get");
+  std::vector<pmix_proc_t> others = Ranks(0);
+  others.pop_back();
+  Check(Fence(others), "PMIx_Fence");
+}
+
+// libpmix brings all that a rank has ever put to each fence.
+void Grow() {
+  constexpr size_t kBytes = 9 << 20;
+  for (const char* key : {"a", "b", "c", "d"}) {
+    if (self.rank == 0) PutAndCommit(key, ValueOf(*key, kBytes));
+  }
+  Barrier();
+  const auto check = [](const char* key) {
+    if (IsLast()) Require(Get(0, key) == ValueOf(*key, kBytes), "the value arrives");
+  };
+  check("a");
+  for (const char* key : {"e", "f"}) {
+    if (self.rank == 0) PutAndCommit(key, ValueOf(*key, kBytes));
+    *key == 'e' ? Collect() : Collect(Ranks(0));
+    check(key);
+  }
+}
+
+// All but rank 0 are members, and the last never comes.
+void MissMember() {
+  if (self.rank == 0 || IsLast()) return;
+  const std::vector<pmix_proc_t> members = Ranks(1);
+  pmix_info_t* results = nullptr;
+  size_t count = 0;
+  PutOwn(10);
+  for (const pmix_status_t status :
+       {Fence(members, {Flag(PMIX_COLLECT_DATA)}), Fence(members), Fence({}, {Timeout(50)}),
+        PMIx_Connect(members.data(), members.size(), nullptr, 0),
+        PMIx_Group_construct("g", members.data(), members.size(), nullptr, 0, &results, &count)}) {
+    Require(status == PMIX_ERR_UNREACH, "a collective fails without its member");
+  }
+  Check(Fence({members.begin(), members.end() - 1}), "PMIx_Fence");
+}
+
+// The last rank comes only to the second fence of the whole job.
+void TimeOut() {
+  if (!IsLast()) {
+    Require(Fence({}, {Timeout(1)}) == PMIX_ERR_TIMEOUT, "the fence times out");
+  }
+  Check(Fence(Ranks(0)), "PMIx_Fence");
+  PutOwn(10);
+  Collect();
+  CheckValues(10);
+}
+
+// Only rank 0 gives a timeout.
+void MixTimeouts() {
+  Check(Fence({}, self.rank == 0 ? std::vector{Timeout(50)} : std::vector<pmix_info_t>{}), "fence");
+}
+
+void Surroundings() {
+  const auto get = [](pmix_rank_t rank, const char* key) {
+    return Get(rank, key, {Flag(PMIX_OPTIONAL)});
+  };
+  const std::string directory = get(PMIX_RANK_WILDCARD, PMIX_NSDIR);
+  Require(access(directory.c_str(), W_OK) == 0, "the job has a folder");
+  Require(get(0, PMIX_LOCALITY_STRING) != "none", "a neighbour's place is known");
+  std::printf("cpus=%s crowded=%s ", get(0, PMIX_CPUSET).c_str(),
+              get(PMIX_RANK_WILDCARD, "pmix.ndosub").c_str());
+}
+
+void Interrupted() {
+  Barrier();
+  std::signal(SIGINT, SIG_DFL);
+  std::raise(SIGINT);
+}
+
+void Hold() {
+  std::puts("ready");
+  std::fflush(stdout);
+  pause();
+}
+
 void Leave(bool is_chosen, std::string_view how) {
   if (is_chosen && how == "finalized") return;
   if (is_chosen && how == "sudden") std::_Exit(3);
@@ -202,7 +284,7 @@ void Leave(bool is_chosen, std::string_view how) {
 
 int Variables() {
   setenv("PMIX_MCA_gds", "hash", 1);
-  setenv("PMIX_MCA_psec", "native", 1);
+  setenv("PMIX_MCA_psec", "native,none", 1);
   Check(PMIx_server_init(nullptr, nullptr, 0), "PMIx_server_init");
   const pmix_proc_t client = {"job", 0};
   char** entries = nullptr;
@@ -222,24 +304,26 @@ int Main(const std::vector<std::string>& words) {
   Check(PMIx_Init(&self, nullptr, 0), "PMIx_Init");
   job_size = std::stoul(Get(PMIX_RANK_WILDCARD, PMIX_JOB_SIZE));
   std::printf("rank=%u size=%u ", self.rank, job_size);
+  const std::map<std::string, void (*)()> modes = {{"facts", Facts},
+                                                   {"large", Large},
+                                                   {"fetch", Fetch},
+                                                   {"subset", Subset},
+                                                   {"names", Names},
+                                                   {"group", Group},
+                                                   {"group_values", GroupValues},
+                                                   {"probe", Probe},
+                                                   {"wait", GetsThatWait},
+                                                   {"grow", Grow},
+                                                   {"miss", MissMember},
+                                                   {"timeout", TimeOut},
+                                                   {"mixed", MixTimeouts},
+                                                   {"surroundings", Surroundings},
+                                                   {"interrupted", Interrupted},
+                                                   {"hold", Hold}};
   if (leaves) {
     Leave(is_chosen, words[2]);
-  } else if (mode == "facts") {
-    Facts();
-  } else if (mode == "large") {
-    Large();
-  } else if (mode == "fetch") {
-    Fetch();
-  } else if (mode == "subset") {
-    Subset();
-  } else if (mode == "names") {
-    Names();
-  } else if (mode == "group") {
-    Group();
-  } else if (mode == "hold") {
-    std::puts("ready");
-    std::fflush(stdout);
-    pause();
+  } else if (modes.contains(mode)) {
+    modes.at(mode)();
   } else {
     std::fputs(kUsage, stderr);
     return 2;

@@ -30,6 +30,7 @@ void PmixFrontEnd::StartHost() {
     task.set_rank(place.rank);
     task.set_appnum(place.appnum);
   }
+  port_.CompleteSetup(setup);
   Command(command);
 }
 
@@ -77,16 +78,31 @@ void PmixFrontEnd::OnRoundDone() {
 }
 
 void PmixFrontEnd::OnRouted(uint64_t ticket, const proto::Routed& question) {
+  if (proto::pmix::Errand errand;
+      errand.ParseFromString(question.payload()) && !errand.probed_ranks().empty()) {
+    proto::Answer answer;
+    Probe(errand).SerializeToString(answer.mutable_value());
+    return agent_.Respond(ticket, std::move(answer));
+  }
   if (!tickets_.insert(ticket).second) return;
   StartHost();
   proto::Message message;
   message.mutable_question()->set_id(ticket);
-  message.mutable_question()->mutable_routed()->set_rank(question.rank());
+  *message.mutable_question()->mutable_routed() = question;
   port_.SendToHost(message);
 }
 
 bool PmixFrontEnd::OnEvent(const Event& event) {
   switch (event.body_case()) {
+    case Event::kStarted:
+      port_.OnHostStarted();
+      return true;
+    case Event::kFileToRemove:
+      port_.OnFileToRemove(event.file_to_remove());
+      return true;
+    case Event::kFenceData:
+      OnFenceData(event.fence_data());
+      return true;
     case Event::kReady:
       port_.OnHostReady();
       return true;
@@ -100,8 +116,8 @@ bool PmixFrontEnd::OnEvent(const Event& event) {
       return OnTaskEvent(event.abort().task(), event);
     case Event::kFence:
       return OnFence(event);
-    case Event::kWaiting:
-      return OnWaiting(event.waiting());
+    case Event::kWaits:
+      return OnWaits(event.waits());
     default:
       return false;
   }
@@ -110,7 +126,6 @@ bool PmixFrontEnd::OnEvent(const Event& event) {
 bool PmixFrontEnd::OnTaskEvent(uint32_t task, const Event& event) {
   if (task >= tasks_.size()) return false;
   const auto index = static_cast<int>(task);
-  tasks_[task].active = event.has_init();
   if (event.has_abort()) {
     ranks_.Abort(index, event.abort().code(), event.abort().text());
   } else if (!ranks_.gone(index)) {
@@ -123,32 +138,50 @@ bool PmixFrontEnd::OnTaskEvent(uint32_t task, const Event& event) {
   return true;
 }
 
-// libpmix stops counting a rank that has left, and so reports the fence without it. The others
-// enter alone, and the agent then finds that they wait in vain.
+void PmixFrontEnd::OnFenceData(absl::string_view piece) {
+  if (contribution_.bytes() + piece.size() <= max_fence_bytes_) {
+    return contribution_.AppendDivisible(piece);
+  }
+  agent_.Fail(absl::StrCat("the ranks on ", agent_.node().name, " bring more than PmiStoreMiB, ",
+                           max_fence_bytes_ >> 20, " MiB, to a PMIx fence"),
+              1);
+}
+
 bool PmixFrontEnd::OnFence(const Event& event) {
-  if (fence_ || event.last_task() >= tasks_.size()) return false;
+  const Event::Fence& fence = event.fence();
+  if (fence_ || fence.last_task() >= tasks_.size()) return false;
   fence_ = event.id();
-  contribution_.AppendDivisible(event.fence());
   for (int task = 0; task < std::ssize(tasks_); ++task) {
-    if (tasks_[task].active) ranks_.EnterRound(task, proto::ROUND_PMIX_FENCE);
+    ranks_.EnterRound(task, proto::ROUND_PMIX_FENCE);
   }
   ranks_.CorrectEntryTimes(
-      static_cast<int>(event.last_task()),
-      std::chrono::microseconds(std::min(event.waited_microseconds(), kMaxWaitedMicroseconds)));
+      static_cast<int>(fence.last_task()),
+      std::chrono::microseconds(std::min(fence.waited_microseconds(), kMaxWaitedMicroseconds)));
   return true;
 }
 
-bool PmixFrontEnd::OnWaiting(const Event::Waiting& waiting) {
-  std::vector<bool> waits(tasks_.size());
-  for (const uint32_t task : waiting.tasks()) {
-    if (task >= tasks_.size()) return false;
-    waits[task] = true;
-  }
+bool PmixFrontEnd::OnWaits(const Event::Waits& waits) {
+  const std::set<uint32_t> for_round(waits.for_round().begin(), waits.for_round().end());
+  const std::set<uint32_t> for_group(waits.for_group().begin(), waits.for_group().end());
   for (int task = 0; task < std::ssize(tasks_); ++task) {
-    ranks_.SetWaiting(task, waits[task]);
-    if (waits[task] && waiting.in_vain()) ranks_.EnterRound(task, proto::ROUND_PMIX_FENCE);
+    ranks_.SetWaiting(task, for_round.contains(task));
+    const bool now = for_group.contains(task);
+    if (std::exchange(tasks_[task].waits_for_group, now) == now) continue;
+    now ? ranks_.BeginGroupWait(task) : ranks_.EndGroupWait(task);
   }
   return true;
+}
+
+proto::pmix::Probed PmixFrontEnd::Probe(const proto::pmix::Errand& errand) const {
+  const std::set<uint32_t> ranks(errand.probed_ranks().begin(), errand.probed_ranks().end());
+  proto::pmix::Probed probed;
+  probed.set_waits_for_round(ranks_.any_waits_for_round());
+  for (int task = 0; task < std::ssize(tasks_); ++task) {
+    if (ranks_.gone(task) && ranks.contains(agent_.node().tasks[task].rank)) {
+      probed.set_any_gone(true);
+    }
+  }
+  return probed;
 }
 
 bool PmixFrontEnd::OnQuestion(const proto::Question& question) {

@@ -22,9 +22,14 @@ class PmixPort {
  public:
   virtual ~PmixPort() = default;
 
+  // Adds what only the launcher knows.
+  virtual void CompleteSetup(proto::pmix::Setup& setup) = 0;
   // The first message starts the host.
   virtual void SendToHost(const proto::Message& message) = 0;
+  // As in pmix.Event.
+  virtual void OnHostStarted() = 0;
   virtual void OnHostReady() = 0;
+  virtual void OnFileToRemove(absl::string_view path) = 0;
   // The task's PMIx connection closed before finalize. It counts as gone, even if it runs on.
   virtual void OnTaskLost(int task) = 0;
 };
@@ -33,13 +38,18 @@ class PmixPort {
 // and is trusted no more than a task. It does no I/O. Thread-compatible.
 class PmixFrontEnd final : public FrontEnd {
  public:
-  // All three must outlive it.
-  PmixFrontEnd(AgentServices& agent, RankTable& ranks, PmixPort& port)
-      : agent_(agent), ranks_(ranks), port_(port), tasks_(agent.node().tasks.size()) {}
+  // The first three must outlive it.
+  PmixFrontEnd(AgentServices& agent, RankTable& ranks, PmixPort& port, size_t max_fence_bytes)
+      : agent_(agent),
+        ranks_(ranks),
+        port_(port),
+        max_fence_bytes_(max_fence_bytes),
+        tasks_(agent.node().tasks.size()) {}
 
   // Does nothing the second time.
   void StartHost();
 
+  void Command(const proto::pmix::Command& command);
   void OnHostMessage(const proto::Message& message);
 
   // Tells the host of tasks that have gone. Call it after each batch of the agent's events.
@@ -53,7 +63,7 @@ class PmixFrontEnd final : public FrontEnd {
 
  private:
   struct Task {
-    bool active = false;  // As the host sees it.
+    bool waits_for_group = false;
     bool reported_gone = false;
   };
 
@@ -61,14 +71,16 @@ class PmixFrontEnd final : public FrontEnd {
   bool OnEvent(const proto::pmix::Event& event);
   bool OnTaskEvent(uint32_t task, const proto::pmix::Event& event);
   bool OnFence(const proto::pmix::Event& event);
-  bool OnWaiting(const proto::pmix::Event::Waiting& waiting);
+  bool OnWaits(const proto::pmix::Event::Waits& waits);
   bool OnQuestion(const proto::Question& question);
 
-  void Command(const proto::pmix::Command& command);
+  void OnFenceData(absl::string_view piece);
+  proto::pmix::Probed Probe(const proto::pmix::Errand& errand) const;
 
   AgentServices& agent_;
   RankTable& ranks_;
   PmixPort& port_;
+  const size_t max_fence_bytes_;
   std::vector<Task> tasks_;
   bool started_ = false;
 

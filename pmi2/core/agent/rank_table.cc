@@ -202,7 +202,7 @@ void RankTable::OnTick() {
 
 bool RankTable::AnyWaitsInRound(uint64_t last_program) const {
   return waiting_ > 0 && std::ranges::any_of(tasks_, [=](const Task& task) {
-           return task.entered && !task.gone && task.program <= last_program;
+           return task.waiting && !task.gone && task.program <= last_program;
          });
 }
 

@@ -52,8 +52,7 @@ class RankTable {
   // False, and the job ends, if other tasks have entered a round of another kind.
   bool EnterRound(int task, proto::RoundKind kind);
 
-  // For a task that seems to wait for the next round but has not entered it. That counts only when
-  // late ranks are named. The end of the round clears it.
+  // For a task that waits for the next round, but can still withdraw. The round's end clears it.
   void SetWaiting(int task, bool waiting);
 
   // For a front end that learns of a round only when all the tasks are in it.

@@ -1,7 +1,6 @@
 #include "pmi2/core/leader/pmix_requests.h"
 
 #include <algorithm>
-#include <set>
 #include <utility>
 
 namespace wireup::pmi {
@@ -33,6 +32,14 @@ void PmixRequests::OnQuestion(LinkId from, const proto::Question& question) {
     }
     case Request::kCollective:
       return Enter(asker, request.collective(), ticks);
+    case Request::kAbandon:
+      if (abandoned_.size() == kMaxPmixWaits) abandoned_.clear();
+      if (collectives_.contains(request.abandon())) abandoned_.insert(request.abandon());
+      Close(request.abandon(), Response::MEMBER_LEFT);
+      return Answer({asker}, Response::OK);
+    case Request::kDismiss:
+      Close(request.dismiss(), Response::OK);
+      return Answer({asker}, Response::OK);
     default:
       return network_.Send(from, Encode(AnswerMessage(question.id(), "unknown request")));
   }
@@ -113,6 +120,7 @@ void PmixRequests::Remove(const std::string& key) {
 }
 
 void PmixRequests::Enter(const Asker& asker, const Request::Collective& part, int64_t ticks) {
+  if (abandoned_.contains(part.key())) return Answer({asker}, Response::MEMBER_LEFT);
   if (collectives_.size() == kMaxPmixWaits && !collectives_.contains(part.key())) {
     return Answer({asker}, Response::OVER_LIMIT);
   }
@@ -136,6 +144,11 @@ void PmixRequests::Enter(const Asker& asker, const Request::Collective& part, in
     Answer(collective.askers, Response::OK, std::move(response));
   }
   collectives_.erase(part.key());
+}
+
+void PmixRequests::Close(const std::string& key, Response::Outcome outcome) {
+  if (const auto collective = collectives_.extract(key))
+    Answer(collective.mapped().askers, outcome);
 }
 
 bool PmixRequests::FailIfJobEnded(const Collective& collective) {

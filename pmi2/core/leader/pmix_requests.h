@@ -6,6 +6,7 @@
 #include <functional>
 #include <list>
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -67,6 +68,7 @@ class PmixRequests {
   bool TryToAnswer(const Lookup& lookup);
   void Remove(const std::string& key);
   void Enter(const Asker& asker, const Request::Collective& part, int64_t ticks);
+  void Close(const std::string& key, Response::Outcome outcome);
   bool FailIfJobEnded(const Collective& collective);
   void Answer(const std::vector<Asker>& askers, Response::Outcome outcome, Response response = {});
 
@@ -76,6 +78,7 @@ class PmixRequests {
   size_t name_bytes_ = 0;
   std::list<Lookup> lookups_;
   std::map<std::string, Collective> collectives_;
+  std::set<std::string> abandoned_;  // Keys of collectives.
   uint64_t last_context_id_ = 0;
 };
 

@@ -3,16 +3,19 @@ load("//tools/bazel:defs.bzl", "wireup_binary", "wireup_fuzzer", "wireup_library
 package(default_visibility = ["//pmi2:__subpackages__"])
 
 wireup_library(
-    name = "greeting",
-    srcs = ["greeting.cc"],
-    hdrs = ["greeting.h"],
-    deps = ["@system//:absl"],
+    name = "wire",
+    srcs = ["wire.cc"],
+    hdrs = ["wire.h"],
+    deps = [
+        "@system//:absl",
+        "@system//:pmix",
+    ],
 )
 
 wireup_fuzzer(
-    name = "greeting_fuzzer",
-    srcs = ["greeting_fuzzer.cc"],
-    deps = [":greeting"],
+    name = "wire_fuzzer",
+    srcs = ["wire_fuzzer.cc"],
+    deps = [":wire"],
 )
 
 wireup_binary(
@@ -22,11 +25,14 @@ wireup_binary(
             "*.cc",
             "*.h",
         ],
-        exclude = ["greeting*"],
+        exclude = ["wire*"],
     ),
     visibility = ["//visibility:public"],
     deps = [
-        ":greeting",
+        ":wire",
+        "//common:remove_tree",
+        "//pmi2",
+        "//pmi2/core:leader",
         "//pmi2/pmix",
         "@system//:hwloc",
         "@system//:pmix",

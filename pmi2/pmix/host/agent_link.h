@@ -1,9 +1,12 @@
 #ifndef WIREUP_PMI2_PMIX_HOST_AGENT_LINK_H_
 #define WIREUP_PMI2_PMIX_HOST_AGENT_LINK_H_
 
+#include <pmix.h>
+
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <string>
 
 #include "absl/strings/string_view.h"
 #include "pmi2/core/messages.pb.h"
@@ -11,6 +14,12 @@
 #include "pmi2/io/links.h"
 
 namespace wireup::pmi {
+
+// Data that may outgrow a message travels in pieces of this size.
+inline constexpr size_t kPieceBytes = size_t{8} << 20;
+
+using OnData = std::function<void(pmix_status_t, std::string data)>;
+using OnResponse = std::function<void(pmix_status_t, const proto::pmix::Response&)>;
 
 // The host's way to its agent, and through that to the job. Use it on the loop's thread only.
 class AgentLink : private Links::Delegate {
@@ -24,11 +33,9 @@ class AgentLink : private Links::Delegate {
   void Send(const proto::Message& message) { links_.Send(link_, Encode(message)); }
   void Tell(proto::pmix::Event event, OnAnswer on_done = nullptr);
   void Ask(proto::Question question, OnAnswer on_answer);
+  void AskLeader(const proto::pmix::Request& request, OnResponse done);
   // Ends the job.
   void Fail(absl::string_view cause) { Send(FailureMessage(cause, 1)); }
-
-  // Whether some answer is still to come.
-  bool awaits_answer() const { return !awaited_.empty(); }
 
   // Call it after each turn of the loop. False once the agent has gone.
   bool Flush();

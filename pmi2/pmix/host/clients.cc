@@ -1,182 +1,270 @@
 #include "pmi2/pmix/host/clients.h"
 
-#include <fcntl.h>
-#include <sys/epoll.h>
-#include <sys/socket.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "pmi2/pmix/host/greeting.h"
+#include "pmi2/io/sockets.h"
+#include "pmi2/pmix/host/listener_hooks.h"
 
 namespace wireup::pmi {
 namespace {
 
-using Duration = EventLoop::Duration;
+using Kind = ClientRequest::Kind;
 using proto::pmix::Event;
 
 // Beyond one for each task. The oldest makes way.
-constexpr size_t kMaxSilentCallers = 256;
+constexpr size_t kMaxSilentClients = 256;
 
-constexpr Duration kLookInterval(250);
-// libpmix needs time to turn our answer into its reply, more so on a busy node. Meanwhile the task
-// must not count as waiting for its neighbours, or their orderly exit would end the job.
-constexpr int kLooksAfterAnswer = 8;
+// Clients count their tags up from 100, and never reach this one.
+constexpr uint32_t kFinalizeTag = UINT32_MAX - 1;
 
-constexpr Duration kHandOverInterval(5);
-constexpr int kHandOverTries = 400;
+constexpr char kNoRoom[] = "the PMIx host has no room for another connection";
 
-// epoll then calls the socket readable only once it has this many bytes.
-void AwaitBytes(int fd, int count) {
-  setsockopt(fd, SOL_SOCKET, SO_RCVLOWAT, &count, sizeof count);
+// The size of the message with which `bytes` begin, or 0 if it is not whole.
+size_t WholeMessageBytes(absl::string_view bytes) {
+  return bytes.size() >= kHeaderBytes && bytes.size() >= MessageBytes(bytes) ? MessageBytes(bytes)
+                                                                             : 0;
 }
 
 }  // namespace
 
-Clients::Clients(EventLoop& loop, const OwnJob& own, AgentLink& agent)
-    : loop_(loop), own_(own), agent_(agent), tasks_(own.tasks.size()) {
-  for (int task = 0; task < std::ssize(tasks_); ++task) {
-    task_of_rank_[own.tasks[task].rank()] = task;
-  }
-}
+Clients::Clients(EventLoop& loop, const OwnJob& own, AgentLink& agent, Collectives& collectives)
+    : loop_(loop),
+      own_(own),
+      agent_(agent),
+      gatherings_(loop, own, agent, collectives, *this),
+      tasks_(own.tasks.size()) {}
 
 void Clients::OnConnection(UniqueFd connection) {
-  if (callers_.size() >= tasks_.size() + kMaxSilentCallers) callers_.erase(callers_.begin());
-  const uint64_t caller = ++last_caller_;
-  auto watch = loop_.Add(std::move(connection), EPOLLIN | EPOLLRDHUP,
-                         [this, caller](uint32_t events) { ReadGreeting(caller, events); });
-  if (watch == nullptr) return agent_.Fail("the PMIx host has no room for another connection");
-  callers_[caller] = std::move(watch);
+  if (silent_.size() >= tasks_.size() + kMaxSilentClients) Forget(*silent_.begin());
+  Client& client = clients_[++last_id_];
+  client.id = last_id_;
+  silent_.insert(client.id);
+  client.program.emplace(
+      loop_, std::move(connection),
+      [this, &client](absl::string_view bytes) { return OnProgramInput(client, bytes); },
+      [this, &client] { OnProgramEnd(client); });
+  if (!client.program->is_open()) agent_.Fail(kNoRoom);
 }
 
-void Clients::OnInit(int task) {
-  Task& state = tasks_[task];
-  if (state.inits++ != state.finalizes) return;
-  Event event;
-  event.set_init(task);
-  agent_.Tell(std::move(event));
-}
-
-void Clients::OnFinalize(int task, const std::function<void()>& done) {
-  Task& state = tasks_[task];
-  if (++state.finalizes != state.inits) return done();
-  Event event;
-  event.set_finalize(task);
-  // The agent must know before the task can exit.
-  agent_.Tell(std::move(event), [done](const proto::Answer&) { done(); });
-}
-
-std::optional<int> Clients::TaskOf(uint32_t rank) const {
-  const auto found = task_of_rank_.find(rank);
-  return found == task_of_rank_.end() ? std::nullopt : std::optional(found->second);
-}
-
-void Clients::DescribeArrivals(Event& event) const {
-  uint64_t first = UINT64_MAX;
-  uint64_t last = 0;
-  for (int task = 0; task < std::ssize(tasks_); ++task) {
-    const uint64_t request = tasks_[task].request;
-    if (request == 0) continue;
-    first = std::min(first, request);
-    if (request < last) continue;
-    last = request;
-    event.set_last_task(task);
+void Clients::OnGone(int task) {
+  tasks_.at(task).gone = true;
+  gatherings_.OnGone(task);
+  if (!NeverCommits(task)) return;
+  for (auto& [id, client] : clients_) {
+    for (const auto& [tag, owner] : client.early_gets) {
+      if (owner == task) Reply(id, tag, PMIX_ERR_NOT_FOUND);
+    }
   }
-  if (last != 0) event.set_waited_microseconds(last - first);
 }
 
 bool Clients::any_unfinished() const {
-  return std::ranges::any_of(tasks_, [](const Task& task) { return task.inits != task.finalizes; });
-}
-
-void Clients::OnRequest(int task) {
-  tasks_[task].request = MicrosecondsSince({});
-  LookSoon();
-}
-
-void Clients::OnClosed(int task) {
-  loop_.Post([this, task] {
-    if (++tasks_[task].closes <= tasks_[task].finalizes) return;
-    Event event;
-    event.set_lost(task);
-    agent_.Tell(std::move(event));
+  return std::ranges::any_of(clients_, [](const auto& entry) {
+    return entry.second.stage >= Client::Stage::kActive &&
+           entry.second.stage < Client::Stage::kFinalized;
   });
 }
 
-void Clients::OnRejected(int task) {
-  loop_.Post([this, task] {
-    agent_.Fail(absl::StrCat("libpmix turned rank ", own_.tasks[task].rank(),
-                             " away; a rank must keep the job's uid and gid, and its "
-                             "PMIX_SECURITY_MODE and PMIX_GDS_MODULE"));
-  });
+void Clients::Answer(const Call& call, pmix_status_t status) {
+  Reply(call.client, TagOf(call.message), status);
+  EndCall(clients_.at(call.client));
 }
 
-void Clients::ReadGreeting(uint64_t caller, uint32_t events) {
-  const int fd = callers_.at(caller)->fd();
-  char bytes[kMaxGreetingBytes];
-  const ssize_t size = recv(fd, bytes, sizeof bytes, MSG_PEEK | MSG_DONTWAIT);
-  Greeting greeting;
-  if (size > 0 && events == EPOLLIN) {
-    greeting = pmi::ReadGreeting(absl::string_view(bytes, size), own_.name);
-  }
-  if (greeting.kind == Greeting::Kind::kIncomplete) {
-    return AwaitBytes(fd, static_cast<int>(greeting.size));
-  }
-  const std::optional<int> task = TaskOf(greeting.rank);
-  if (greeting.kind == Greeting::Kind::kRank && task) {
-    AwaitBytes(fd, 1);
-    auto connection = std::make_shared<UniqueFd>(fcntl(fd, F_DUPFD_CLOEXEC, 0));
-    if (!connection->valid()) agent_.Fail("the PMIx host has no room for another connection");
-    HandOver(connection, *task, kHandOverTries);
-  }
-  callers_.erase(caller);
+void Clients::PassToLibpmix(std::vector<Call> calls, std::function<void()> done) {
+  const size_t count = calls.size();
+  unsent_.push_back(std::make_shared<Batch>(Batch{std::move(calls), std::move(done), count}));
+  Advance();
 }
 
-// A script may run one program after another. When a connection closes, libpmix takes its rank out
-// of the fences under way, so the next program waits a little for the others to leave the last.
-void Clients::HandOver(const std::shared_ptr<UniqueFd>& connection, int task, int tries_left) {
-  const auto lags = [ahead = tasks_[task].closes](const Task& other) {
-    return other.closes < std::min(ahead, other.inits);
-  };
-  if (tasks_[task].closes > 0 && tries_left > 0 && std::ranges::any_of(tasks_, lags)) {
-    return loop_.After(kHandOverInterval,
-                       [=, this] { HandOver(connection, task, tries_left - 1); });
+size_t Clients::OnProgramInput(Client& client, absl::string_view bytes) {
+  if (client.stage == Client::Stage::kSilent) return OnGreeting(client, bytes);
+  if (client.stage != Client::Stage::kActive) return bytes.size();
+  const size_t size = WholeMessageBytes(bytes);
+  if (size > 0) OnRequest(client, bytes.substr(0, size));
+  return size;
+}
+
+// libpmix reads a greeting with blocking calls, so it gets only one that is whole.
+size_t Clients::OnGreeting(Client& client, absl::string_view bytes) {
+  const Greeting greeting = ReadGreeting(bytes, own_.name);
+  if (greeting.kind == Greeting::Kind::kIncomplete) return 0;
+  const std::optional<int> task = own_.TaskOf(greeting.rank);
+  if (greeting.kind == Greeting::Kind::kForeign || !task) {
+    Forget(client.id);
+    return bytes.size();
   }
-  if (connection->valid()) HandToLibpmix(std::move(*connection), task);
+  silent_.erase(client.id);
+  client.stage = Client::Stage::kGreeted;
+  client.task = *task;
+  client.encoding = greeting.encoding;
+  if (greeting.kind == Greeting::Kind::kTooOld) {
+    agent_.Fail(absl::StrCat("rank ", greeting.rank, " has a libpmix from before 2.1"));
+    return bytes.size();
+  }
+  auto ends = SocketPair();
+  if (ends.ok()) {
+    client.libpmix.emplace(
+        loop_, std::move(ends->first),
+        [this, &client](absl::string_view input) { return OnLibpmixInput(client, input); },
+        [this, &client] { OnLibpmixEnd(client); });
+    client.libpmix->Send(WithCredential(greeting, getuid(), getgid()));
+    HandToLibpmix(std::move(ends->second));
+  }
+  if (!client.libpmix || !client.libpmix->is_open()) agent_.Fail(kNoRoom);
+  return greeting.size;
 }
 
-void Clients::LookSoon() {
-  if (look_is_due_.exchange(true)) return;
-  loop_.Post([this] { loop_.After(kLookInterval, [this] { LookForWaits(); }); });
-}
-
-void Clients::LookForWaits() {
-  look_is_due_ = false;
-  Event event;
-  Event::Waiting& waiting = *event.mutable_waiting();
-  int gone = 0;
-  for (int index = 0; index < std::ssize(tasks_); ++index) {
-    Task& task = tasks_[index];
-    const uint64_t request = task.request;
-    const bool is_old = std::exchange(task.request_at_last_look, request) == request;
-    if (!is_old) task.looks_to_skip = 0;
-    if (task.gone) {
-      ++gone;
-    } else if (request != 0) {
-      LookSoon();
-      if (agent_.awaits_answer()) {
-        task.looks_to_skip = kLooksAfterAnswer;
-      } else if (is_old && task.looks_to_skip > 0) {
-        --task.looks_to_skip;
-      } else if (is_old) {
-        waiting.add_tasks(index);
+void Clients::OnRequest(Client& client, absl::string_view message) {
+  const ClientRequest request = ReadRequest(message, client.encoding);
+  switch (request.kind) {
+    case Kind::kOther:
+      break;
+    case Kind::kFinalize:
+      return Leave(client, TagOf(message));
+    case Kind::kCommit:
+      tasks_[client.task].committed = true;
+      if (own_.shares_node) {
+        std::string commit(message);
+        ShareLocalValues(commit, client.encoding);
+        return client.libpmix->Send(commit);
       }
+      break;
+    case Kind::kGet: {
+      // libpmix would wait for ever for a rank that exits with no commit.
+      const Member& owner = request.members.front();
+      const std::optional<int> task = own_.TaskOf(owner.rank);
+      if (!task || owner.job != own_.name || tasks_[*task].committed) break;
+      if (NeverCommits(*task)) return Reply(client.id, TagOf(message), PMIX_ERR_NOT_FOUND);
+      client.early_gets[TagOf(message)] = *task;
+      break;
+    }
+    case Kind::kJobControl:
+      if (!request.file_to_remove.empty()) {
+        Event event;
+        event.set_file_to_remove(request.file_to_remove);
+        agent_.Tell(std::move(event));
+      }
+      break;
+    default:
+      ++client.open_calls;
+      if (gatherings_.Enter(request, {client.id, client.task, std::string(message)})) return;
+      --client.open_calls;
+  }
+  client.libpmix->Send(message);
+}
+
+void Clients::OnProgramEnd(Client& client) {
+  if (client.stage == Client::Stage::kActive) Leave(client, std::nullopt);
+  if (client.stage == Client::Stage::kSilent || client.stage == Client::Stage::kClosed) {
+    Forget(client.id);
+  }
+}
+
+size_t Clients::OnLibpmixInput(Client& client, absl::string_view bytes) {
+  if (client.stage == Client::Stage::kGreeted) {
+    if (bytes.size() < kWelcomeBytes) return 0;
+    client.stage = Client::Stage::kActive;
+    client.program->Send(bytes.substr(0, kWelcomeBytes));
+    if (++tasks_[client.task].active_clients == 1) {
+      Event event;
+      event.set_init(client.task);
+      agent_.Tell(std::move(event));
+    }
+    if (!client.program->is_open()) Leave(client, std::nullopt);
+    return kWelcomeBytes;
+  }
+  const size_t size = WholeMessageBytes(bytes);
+  if (size == 0) return 0;
+  const uint32_t tag = TagOf(bytes);
+  if (tag == kFinalizeTag && client.stage == Client::Stage::kFinalizing) {
+    client.stage = Client::Stage::kFinalized;
+    finalized_.push_back(client.id);
+    Advance();
+    return size;
+  }
+  const auto get = client.early_gets.extract(tag);
+  if (!get || !NeverCommits(get.mapped())) client.program->Send(bytes.substr(0, size));
+  if (const auto call = sent_.extract({client.id, tag})) {
+    EndCall(client);
+    if (--call.mapped()->unanswered == 0) {
+      Advance();
+      call.mapped()->done();
     }
   }
-  waiting.set_in_vain(gone > 0 && gone + waiting.tasks_size() == std::ssize(tasks_));
-  const bool any = !waiting.tasks().empty();
-  if (std::exchange(reported_waits_, any) || any) agent_.Tell(std::move(event));
+  return size;
+}
+
+// Otherwise the client's connection stays open: Open MPI 5 would run on as a job of one rank.
+void Clients::OnLibpmixEnd(Client& client) {
+  if (client.stage != Client::Stage::kClosing) {
+    return agent_.Fail(absl::StrCat("libpmix turned rank ", own_.tasks[client.task].rank(),
+                                    " away; a rank must keep its PMIX_GDS_MODULE"));
+  }
+  client.stage = Client::Stage::kClosed;
+  if (!client.program->is_open()) Forget(client.id);
+  --closing_;
+  Advance();
+}
+
+void Clients::Leave(Client& client, std::optional<uint32_t> finalize_tag) {
+  client.stage = Client::Stage::kLeft;
+  gatherings_.Withdraw(client.id);
+  FinalizeIfIdle(client);
+  const auto reply = [this, id = client.id, finalize_tag](const proto::Answer&) {
+    if (finalize_tag) Reply(id, *finalize_tag, PMIX_SUCCESS);
+  };
+  if (--tasks_[client.task].active_clients > 0) return reply({});
+  Event event;
+  finalize_tag ? event.set_finalize(client.task) : event.set_lost(client.task);
+  agent_.Tell(std::move(event), reply);  // The agent must know before the task can exit.
+}
+
+void Clients::EndCall(Client& client) {
+  --client.open_calls;
+  FinalizeIfIdle(client);
+}
+
+// libpmix then removes the files that the client asked it to, and sends it nothing more.
+void Clients::FinalizeIfIdle(Client& client) {
+  if (client.stage != Client::Stage::kLeft || client.open_calls > 0) return;
+  client.stage = Client::Stage::kFinalizing;
+  client.libpmix->Send(FinalizeRequest(kFinalizeTag, client.encoding));
+}
+
+// When a connection closes, libpmix takes its rank out of every collective that it has. So it gets
+// either closes or collectives, never both at once.
+void Clients::Advance() {
+  if (sent_.empty()) {
+    for (const uint64_t id : std::exchange(finalized_, {})) {
+      Client& client = clients_.at(id);
+      client.stage = Client::Stage::kClosing;
+      client.libpmix->StopSending();
+      ++closing_;
+    }
+  }
+  if (closing_ > 0) return;
+  for (const std::shared_ptr<Batch>& batch : std::exchange(unsent_, {})) {
+    for (const Call& call : batch->calls) {
+      sent_[{call.client, TagOf(call.message)}] = batch;
+      clients_.at(call.client).libpmix->Send(call.message);
+    }
+  }
+}
+
+void Clients::Reply(uint64_t id, uint32_t tag, pmix_status_t status) {
+  const auto found = clients_.find(id);
+  if (found == clients_.end()) return;
+  found->second.program->Send(StatusReply(tag, status, found->second.encoding));
+}
+
+// Deferred, because one of the client's streams may be calling.
+void Clients::Forget(uint64_t id) {
+  silent_.erase(id);
+  clients_.at(id).stage = Client::Stage::kClosed;
+  loop_.After({}, [this, id] { clients_.erase(id); });
 }
 
 }  // namespace wireup::pmi

@@ -1,83 +1,114 @@
 #ifndef WIREUP_PMI2_PMIX_HOST_CLIENTS_H_
 #define WIREUP_PMI2_PMIX_HOST_CLIENTS_H_
 
-#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
+#include <string>
 #include <vector>
 
 #include "pmi2/io/event_loop.h"
 #include "pmi2/pmix/host/agent_link.h"
+#include "pmi2/pmix/host/gatherings.h"
 #include "pmi2/pmix/host/jobs.h"
-#include "pmi2/pmix/host/socket_hooks.h"
+#include "pmi2/pmix/host/stream.h"
+#include "pmi2/pmix/host/wire.h"
 
 namespace wireup::pmi {
 
-// The node's tasks as libpmix's clients. It hands their connections over, and tells the agent where
-// each stands. Use it on the loop's thread only.
+// Relays between the node's clients and libpmix, and tells the agent where each task stands. A task
+// may have several clients, at once or in turn. Use it on the loop's thread only.
 //
-// libpmix reports a collective only when all of the node's members are in it. So a task counts as
-// waiting for its neighbours when it has had no reply for a while and we have been asked nothing.
-class Clients final : public SocketObserver {
+// libpmix sees only clients that behave well. Each is the job's user, since the kernel has vouched
+// for it; each enters a collective together with the other members; and each finalizes and leaves
+// while libpmix has no collective, whenever and however its program ended.
+class Clients final : private Gatherings::Port {
  public:
-  // All three must outlive it.
-  Clients(EventLoop& loop, const OwnJob& own, AgentLink& agent);
+  // All four must outlive it.
+  Clients(EventLoop& loop, const OwnJob& own, AgentLink& agent, Collectives& collectives);
 
   // A connection of the job's user. One that is silent or garbled affects no other.
   void OnConnection(UniqueFd connection);
 
-  // From libpmix. A task may have several connections, at once or in turn.
-  void OnInit(int task);
-  void OnFinalize(int task, const std::function<void()>& done);
+  // The task has exited.
+  void OnGone(int task);
 
-  // From the agent.
-  void OnGone(int task) { tasks_.at(task).gone = true; }
+  bool NeverCommits(int task) const { return tasks_[task].gone && !tasks_[task].committed; }
 
-  std::optional<int> TaskOf(uint32_t rank) const;
-  bool gone(int task) const { return tasks_[task].gone; }
-
-  // Says in a fence's event which task came last, and how long the others have waited.
-  void DescribeArrivals(proto::pmix::Event& event) const;
-
-  // Whether a client did not finalize, and so may have left files that libpmix is to remove.
+  // Whether libpmix may have yet to remove files for a client.
   bool any_unfinished() const;
 
  private:
   struct Task {
-    int inits = 0;
-    int finalizes = 0;
-    int closes = 0;
+    int active_clients = 0;
+    bool committed = false;
     bool gone = false;
-    std::atomic<uint64_t> request = 0;  // When the unanswered one came, or 0.
-    uint64_t request_at_last_look = 0;
-    int looks_to_skip = 0;
   };
 
-  // SocketObserver
-  void OnRequest(int task) override;
-  void OnReply(int task) override { tasks_[task].request = 0; }
-  void OnClosed(int task) override;
-  void OnRejected(int task) override;
+  struct Client {
+    // In this order.
+    enum class Stage : uint8_t {
+      kSilent,
+      kGreeted,
+      kActive,
+      kLeft,        // Its program has finalized or died.
+      kFinalizing,  // libpmix has been told.
+      kFinalized,
+      kClosing,
+      kClosed,
+    };
 
-  void ReadGreeting(uint64_t caller, uint32_t events);
-  void HandOver(const std::shared_ptr<UniqueFd>& connection, int task, int tries_left);
-  void LookSoon();
-  void LookForWaits();
+    uint64_t id = 0;
+    Stage stage = Stage::kSilent;
+    int task = 0;
+    Encoding encoding = Encoding::kCompact;
+    std::optional<Stream> program;
+    std::optional<Stream> libpmix;
+    int open_calls = 0;
+    // The tag of each get that waits for a task's first commit, and that task.
+    std::map<uint32_t, int> early_gets;
+  };
+
+  // The calls of one collective, on their way through libpmix.
+  struct Batch {
+    std::vector<Call> calls;
+    std::function<void()> done;
+    size_t unanswered = 0;
+  };
+
+  // Gatherings::Port
+  void Answer(const Call& call, pmix_status_t status) override;
+  void PassToLibpmix(std::vector<Call> calls, std::function<void()> done) override;
+
+  size_t OnProgramInput(Client& client, absl::string_view bytes);
+  size_t OnGreeting(Client& client, absl::string_view bytes);
+  void OnRequest(Client& client, absl::string_view message);
+  void OnProgramEnd(Client& client);
+  size_t OnLibpmixInput(Client& client, absl::string_view bytes);
+  void OnLibpmixEnd(Client& client);
+  void Leave(Client& client, std::optional<uint32_t> finalize_tag);
+  void EndCall(Client& client);
+  void FinalizeIfIdle(Client& client);
+  void Advance();
+  void Reply(uint64_t id, uint32_t tag, pmix_status_t status);
+  void Forget(uint64_t id);
 
   EventLoop& loop_;
   const OwnJob& own_;
   AgentLink& agent_;
+  Gatherings gatherings_;
   std::vector<Task> tasks_;
-  std::map<uint32_t, int> task_of_rank_;
 
-  std::map<uint64_t, std::unique_ptr<EventLoop::Watch>> callers_;  // Yet to greet; oldest first.
-  uint64_t last_caller_ = 0;
-
-  std::atomic<bool> look_is_due_ = false;
-  bool reported_waits_ = false;
+  std::map<uint64_t, Client> clients_;
+  uint64_t last_id_ = 0;
+  std::set<uint64_t> silent_;
+  std::vector<uint64_t> finalized_;
+  int closing_ = 0;
+  std::vector<std::shared_ptr<Batch>> unsent_;
+  std::map<std::pair<uint64_t, uint32_t>, std::shared_ptr<Batch>> sent_;  // By client and tag.
 };
 
 }  // namespace wireup::pmi

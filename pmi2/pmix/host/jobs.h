@@ -1,7 +1,9 @@
 #ifndef WIREUP_PMI2_PMIX_HOST_JOBS_H_
 #define WIREUP_PMI2_PMIX_HOST_JOBS_H_
 
-#include <cstdint>
+#include <hwloc.h>
+
+#include <cstddef>
 #include <functional>
 #include <map>
 #include <string>
@@ -9,43 +11,38 @@
 
 #include "absl/status/status.h"
 #include "pmi2/pmix/host/agent_link.h"
-#include "pmi2/pmix/names.h"
+#include "pmi2/pmix/host/own_job.h"
 
 namespace wireup::pmi {
-
-// What a host knows of its own job from the start.
-struct OwnJob {
-  proto::Job job;
-  proto::Layout layout;
-  std::vector<proto::pmix::Setup::Task> tasks;
-  std::string name;  // Its namespace.
-};
 
 // Starts libpmix's server and describes jobs to it. Use it on the loop's thread only.
 class Jobs {
  public:
   // Both must outlive it.
-  Jobs(const OwnJob& own, AgentLink& agent) : own_(own), namespaces_(own.job), agent_(agent) {}
+  Jobs(const OwnJob& own, AgentLink& agent) : own_(own), agent_(agent) {}
 
   // `upcalls` is a pmix_server_module_t. Afterwards libpmix expects the node's ranks.
   absl::Status StartServer(void* upcalls);
+
+  // Call it before the first client comes.
+  void AddSurroundings(const proto::pmix::Surroundings& surroundings);
 
   // Calls `then` once libpmix knows all of `names`, or with false if one is no running job. libpmix
   // must hear of a namespace before it stores anything for it, or later collectives would hang.
   void Introduce(std::vector<std::string> names, std::function<void(bool)> then);
 
   // Of a namespace that libpmix knows.
-  uint32_t SizeOf(const std::string& name) const { return sizes_.at(name); }
-
-  const Namespaces& namespaces() const { return namespaces_; }
+  const Layout& LayoutOf(const std::string& name) const { return layouts_.at(name); }
+  size_t SizeOf(const std::string& name) const { return LayoutOf(name).node_of_rank.size(); }
 
  private:
+  absl::Status RegisterOwn();
   absl::Status RegisterOther(const std::string& name, const std::string& encoded_layout);
 
   const OwnJob& own_;
-  const Namespaces namespaces_;
   AgentLink& agent_;
-  std::map<std::string, uint32_t> sizes_;
+  hwloc_topology_t topology_ = nullptr;  // Never freed: libpmix uses it.
+  std::map<std::string, Layout> layouts_;
 };
 
 }  // namespace wireup::pmi

@@ -16,6 +16,7 @@
 #include "common/status.h"
 #include "pmi2/io/sockets.h"
 #include "pmi2/pmix/host/server.h"
+#include "pmi2/pmix/host/trial.h"
 #include "pmi2/pmix/host_process.h"
 
 namespace wireup::pmi {
@@ -54,15 +55,12 @@ class Host {
     if (connections_ == nullptr) Die("only Wireup's agent can start this program");
     loop_.Start([this] { return agent_.Flush(); }, Die);
     loop_.Join();
-    // This removes the files that clients asked libpmix to see to.
-    if (server_ && server_->clients().any_unfinished()) PMIx_server_finalize();
+    if (server_) server_->RemoveFiles();
   }
 
  private:
   void OnMessage(const proto::Message& message) {
-    if (message.has_question()) {
-      return server_->OnFetch(message.question().id(), message.question().routed().rank());
-    }
+    if (message.has_question()) return server_->fetches().OnQuestion(message.question());
     proto::pmix::Command command;
     if (!command.ParseFromString(message.pmix())) Die("the agent sent a garbled command");
     if (command.has_setup()) return SetUp(command.setup());
@@ -70,12 +68,9 @@ class Host {
   }
 
   void SetUp(const proto::pmix::Setup& setup) {
-    OwnJob own = {.tasks = {setup.tasks().begin(), setup.tasks().end()}};
-    if (!own.job.ParseFromString(setup.job()) || !own.layout.ParseFromString(setup.layout())) {
-      Die("the agent sent a garbled job");
-    }
-    own.name = Namespaces(own.job).OfJob(own.job.id());
-    server_.emplace(loop_, std::move(own), agent_);
+    absl::StatusOr<OwnJob> own = OwnJob::From(setup);
+    if (!own.ok()) Die(own.status().message());
+    server_.emplace(loop_, *std::move(own), agent_);
     const absl::Status status = server_->Start(UpcallsFor(*server_));
     if (!status.ok()) Die(status.message());
   }
@@ -95,14 +90,22 @@ class Host {
 };
 
 int Main(int argc, char** argv) {
-  if (argc == 2 && absl::string_view(argv[1]) == "--version") {
+  const absl::string_view option = argc == 2 ? argv[1] : "";
+  if (option == "--trial") {
+    if (const absl::Status status = RunTrial(argv[0]); !status.ok()) Die(status.message());
+  }
+  if (option == "--version" || option == "--trial") {
     std::printf("%s\n", PMIx_Get_version());
+    return 0;
+  }
+  if (option == kTrialRankOption) {
+    if (const absl::Status status = RunTrialRank(); !status.ok()) Die(status.message());
     return 0;
   }
   uid_t user = 0;
   gid_t group = 0;
   if (argc != 3 || !absl::SimpleAtoi(argv[1], &user) || !absl::SimpleAtoi(argv[2], &group)) {
-    Die("Wireup's agent starts this program. --version shows which libpmix it loads.");
+    Die("Wireup's agent starts this program. --version names its libpmix, and --trial tries it.");
   }
   if (const absl::Status status = BecomeUser(user, group); !status.ok()) Die(status.message());
   rlimit files = {};

@@ -16,6 +16,7 @@
 namespace wireup::pmi {
 namespace {
 
+using Collective = Collectives::Collective;
 using proto::pmix::Request;
 using proto::pmix::Response;
 
@@ -27,20 +28,20 @@ pmix_status_t Later(std::function<void()> work) {
 }
 
 // libpmix serves only the ranks that were registered.
-int TaskOf(const pmix_proc_t* client) { return *server->clients().TaskOf(client->rank); }
+int TaskOf(const pmix_proc_t* client) { return *server->own().TaskOf(client->rank); }
 
-Server::OnResponse PassStatus(pmix_op_cbfunc_t done, void* context) {
+OnResponse PassStatus(pmix_op_cbfunc_t done, void* context) {
   return [=](pmix_status_t status, const Response&) { done(status, context); };
 }
 
-Server::OnData PassData(pmix_modex_cbfunc_t done, void* context) {
+OnData PassData(pmix_modex_cbfunc_t done, void* context) {
   return [=](pmix_status_t status, std::string data) {
     CompleteWithData(done, context, status, std::move(data));
   };
 }
 
-Server::Collective MakeCollective(std::string kind, const pmix_proc_t procs[], size_t count,
-                                  const Directives& directives, std::string data = "") {
+Collective MakeCollective(std::string kind, const pmix_proc_t procs[], size_t count,
+                          const Directives& directives, std::string data = "") {
   return {std::move(kind),
           {procs, procs + count},
           std::move(data),
@@ -58,19 +59,6 @@ void ForEachWord(char* const* words, Visitor visit) {
   for (; words != nullptr && *words != nullptr; ++words) visit(*words);
 }
 
-pmix_status_t Connected(const pmix_proc_t* client, void* /*object*/, pmix_op_cbfunc_t /*done*/,
-                        void* /*context*/) {
-  Later([task = TaskOf(client)] { server->clients().OnInit(task); });
-  return PMIX_OPERATION_SUCCEEDED;
-}
-
-pmix_status_t Finalized(const pmix_proc_t* client, void* /*object*/, pmix_op_cbfunc_t done,
-                        void* context) {
-  return Later([=, task = TaskOf(client)] {
-    server->clients().OnFinalize(task, [=] { done(PMIX_SUCCESS, context); });
-  });
-}
-
 // As with PMI, it ends the whole job, whichever ranks it names.
 pmix_status_t Abort(const pmix_proc_t* client, void* /*object*/, int code, const char* text,
                     pmix_proc_t* /*victims*/, size_t /*count*/, pmix_op_cbfunc_t done,
@@ -82,17 +70,24 @@ pmix_status_t Abort(const pmix_proc_t* client, void* /*object*/, int code, const
 
 pmix_status_t Fence(const pmix_proc_t procs[], size_t count, const pmix_info_t info[], size_t infos,
                     char* data, size_t size, pmix_modex_cbfunc_t done, void* context) {
-  Server::Collective fence =
+  Collective fence =
       MakeCollective("fence", procs, count, {info, infos}, std::string(data, data + size));
   std::free(data);
+  // In a fence that could not be gathered, libpmix goes on without a member that has left.
+  const pmix_value_t* local = Directives(info, infos).Find("pmix.loc.col.st");
+  if (local != nullptr && local->type == PMIX_STATUS && local->data.status != PMIX_SUCCESS) {
+    return Later([=] { CompleteWithData(done, context, PMIX_ERR_UNREACH, ""); });
+  }
   return Later([=, fence = std::move(fence)]() mutable {
-    server->Fence(std::move(fence), PassData(done, context));
+    server->collectives().Fence(std::move(fence), PassData(done, context));
   });
 }
 
-pmix_status_t DirectModex(const pmix_proc_t* owner, const pmix_info_t* /*info*/, size_t /*infos*/,
+pmix_status_t DirectModex(const pmix_proc_t* owner, const pmix_info_t info[], size_t infos,
                           pmix_modex_cbfunc_t done, void* context) {
-  return Later([=, copy = *owner] { server->Fetch(copy, PassData(done, context)); });
+  const uint32_t timeout = Directives(info, infos).Number(PMIX_TIMEOUT).value_or(0);
+  return Later(
+      [=, copy = *owner] { server->fetches().Fetch(copy, timeout, PassData(done, context)); });
 }
 
 pmix_status_t Publish(const pmix_proc_t* client, const pmix_info_t info[], size_t infos,
@@ -111,7 +106,7 @@ pmix_status_t Publish(const pmix_proc_t* client, const pmix_info_t info[], size_
     name.set_until_read(until_read);
     SetOwner(client, *name.mutable_owner());
   }
-  return Later([=] { server->AskLeader(request, PassStatus(done, context)); });
+  return Later([=] { server->agent().AskLeader(request, PassStatus(done, context)); });
 }
 
 void FinishLookup(pmix_status_t status, const Response& response, pmix_lookup_cbfunc_t done,
@@ -119,9 +114,11 @@ void FinishLookup(pmix_status_t status, const Response& response, pmix_lookup_cb
   std::vector<pmix_pdata_t> found;
   for (const proto::pmix::Name& name : response.names()) {
     pmix_pdata_t& entry = found.emplace_back();
-    entry.proc = MakeProc(server->namespaces().OfJob(name.owner().job()), name.owner().rank());
+    entry.proc = MakeProc(server->own().namespaces.OfJob(name.owner().job()), name.owner().rank());
     name.key().copy(entry.key, PMIX_MAX_KEYLEN);
-    if (!Unpack(name.value(), entry.value)) status = PMIX_ERR_UNPACK_FAILURE;
+    const std::vector<pmix_value_t> values = UnpackAll(name.value());
+    if (values.empty()) status = PMIX_ERR_UNPACK_FAILURE;
+    if (!values.empty()) entry.value = values.front();
   }
   done(status, found.data(), found.size(), context);
   for (pmix_pdata_t& entry : found) PMIX_VALUE_DESTRUCT(&entry.value);
@@ -140,7 +137,7 @@ pmix_status_t Lookup(const pmix_proc_t* /*client*/, char** keys, const pmix_info
   }
   request.set_timeout_seconds(directives.Number(PMIX_TIMEOUT).value_or(0));
   return Later([=] {
-    server->AskLeader(request, [=](pmix_status_t status, const Response& response) {
+    server->agent().AskLeader(request, [=](pmix_status_t status, const Response& response) {
       FinishLookup(status, response, done, context);
     });
   });
@@ -151,7 +148,7 @@ pmix_status_t Unpublish(const pmix_proc_t* client, char** keys, const pmix_info_
   Request request;
   SetOwner(client, *request.mutable_unpublish()->mutable_owner());
   ForEachWord(keys, [&](const char* key) { request.mutable_unpublish()->add_keys(key); });
-  return Later([=] { server->AskLeader(request, PassStatus(done, context)); });
+  return Later([=] { server->agent().AskLeader(request, PassStatus(done, context)); });
 }
 
 void ReadApp(const pmix_app_t& app, const Directives& of_job, proto::Spawn::Command& command) {
@@ -187,14 +184,14 @@ pmix_status_t Spawn(const pmix_proc_t* client, const pmix_info_t info[], size_t 
 pmix_status_t Connect(const pmix_proc_t procs[], size_t count, const pmix_info_t info[],
                       size_t infos, pmix_op_cbfunc_t done, void* context) {
   return Later([=, meeting = MakeCollective("connect", procs, count, {info, infos})] {
-    server->Meet(meeting, PassStatus(done, context));
+    server->collectives().Meet(meeting, PassStatus(done, context));
   });
 }
 
 pmix_status_t Disconnect(const pmix_proc_t procs[], size_t count, const pmix_info_t info[],
                          size_t infos, pmix_op_cbfunc_t done, void* context) {
   return Later([=, meeting = MakeCollective("disconnect", procs, count, {info, infos})] {
-    server->Meet(meeting, PassStatus(done, context));
+    server->collectives().Meet(meeting, PassStatus(done, context));
   });
 }
 
@@ -211,6 +208,33 @@ void Log(const pmix_proc_t* /*client*/, const pmix_info_t* /*data*/, size_t /*co
   if (done != nullptr) Later([=] { done(PMIX_ERR_NOT_SUPPORTED, context); });
 }
 
+#if PMIX_VERSION_MAJOR >= 6
+// Each member's values are a directive of their own, and every node must get them all.
+std::string GroupData(std::span<const pmix_info_t> directives) {
+  std::string data;
+  for (const pmix_info_t& item : directives) {
+    if (absl::string_view(item.key) == PMIX_GROUP_INFO) data += Pack(item.value).value_or("");
+  }
+  return data;
+}
+
+void AddGroupData(const std::string& data, Infos& results) {
+  for (pmix_value_t& value : UnpackAll(data)) {
+    if (value.type == PMIX_DATA_ARRAY) results.Add(PMIX_GROUP_INFO, value.data.darray, value.type);
+    PMIX_VALUE_DESTRUCT(&value);
+  }
+}
+#elif PMIX_VERSION_MAJOR >= 4
+std::string GroupData(std::span<const pmix_info_t> directives) {
+  return Directives(directives.data(), directives.size()).Text(PMIX_GROUP_ENDPT_DATA);
+}
+
+void AddGroupData(const std::string& data, Infos& results) {
+  const pmix_byte_object_t bytes = {const_cast<char*>(data.data()), data.size()};
+  results.Add(PMIX_GROUP_ENDPT_DATA, &bytes, PMIX_BYTE_OBJECT);
+}
+#endif
+
 #if PMIX_VERSION_MAJOR >= 4
 pmix_status_t Group(pmix_group_operation_t operation, char name[], const pmix_proc_t procs[],
                     size_t count, const pmix_info_t info[], size_t infos, pmix_info_cbfunc_t done,
@@ -220,23 +244,24 @@ pmix_status_t Group(pmix_group_operation_t operation, char name[], const pmix_pr
   // No other node takes part. Unless we answer at once, libpmix 5.0 makes this call twice.
   if (!constructs && directives.Flag("pmix.grp.lcl")) return PMIX_OPERATION_SUCCEEDED;
   const bool wants_id = constructs && directives.Flag(PMIX_GROUP_ASSIGN_CONTEXT_ID);
-  const Server::Collective meeting =
+  const Collective meeting =
       MakeCollective(absl::StrCat(constructs ? "construct " : "destruct ", name), procs, count,
-                     directives, directives.Text(PMIX_GROUP_ENDPT_DATA));
+                     directives, GroupData({info, infos}));
   const auto finish = [=, members = meeting.members](pmix_status_t status,
                                                      const Response& response) {
     auto* results = new Infos;
     const size_t id = response.context_id();
-    const pmix_byte_object_t data = {const_cast<char*>(response.data().data()),
-                                     response.data().size()};
-    if (wants_id) results->Add(PMIX_GROUP_CONTEXT_ID, &id, PMIX_SIZE);
-    if (data.size > 0) results->Add(PMIX_GROUP_ENDPT_DATA, &data, PMIX_BYTE_OBJECT);
+    // libpmix 6 files the members' values under the id, and never answers if there is none.
+    if (wants_id || (PMIX_VERSION_MAJOR >= 6 && !response.data().empty())) {
+      results->Add(PMIX_GROUP_CONTEXT_ID, &id, PMIX_SIZE);
+    }
+    if (!response.data().empty()) AddGroupData(response.data(), *results);
     results->AddArray(PMIX_GROUP_MEMBERSHIP, members.data(), members.size(), PMIX_PROC);
     done(
         status, results->data(), results->size(), context,
         [](void* released) { delete static_cast<Infos*>(released); }, results);
   };
-  return Later([=] { server->Meet(meeting, finish); });
+  return Later([=] { server->collectives().Meet(meeting, finish); });
 }
 #endif
 
@@ -245,8 +270,6 @@ pmix_status_t Group(pmix_group_operation_t operation, char name[], const pmix_pr
 pmix_server_module_t& UpcallsFor(Server& target) {
   server = &target;
   static pmix_server_module_t upcalls = {
-      .client_connected = Connected,
-      .client_finalized = Finalized,
       .abort = Abort,
       .fence_nb = Fence,
       .direct_modex = DirectModex,

@@ -6,19 +6,6 @@
 #include "absl/strings/str_cat.h"
 
 namespace wireup::pmi {
-namespace {
-
-std::optional<std::string> PackOne(const void* item, pmix_data_type_t type) {
-  pmix_data_buffer_t buffer = {};
-  std::optional<std::string> bytes;
-  if (PMIx_Data_pack(nullptr, &buffer, const_cast<void*>(item), 1, type) == PMIX_SUCCESS) {
-    bytes.emplace(buffer.base_ptr, buffer.bytes_used);
-  }
-  PMIX_DATA_BUFFER_DESTRUCT(&buffer);
-  return bytes;
-}
-
-}  // namespace
 
 absl::Status Checked(pmix_status_t status, absl::string_view what) {
   if (status == PMIX_SUCCESS || status == PMIX_OPERATION_SUCCEEDED) return absl::OkStatus();
@@ -93,18 +80,31 @@ std::string Directives::Text(absl::string_view key) const {
   return value->type == PMIX_STRING && value->data.string != nullptr ? value->data.string : "";
 }
 
-std::optional<std::string> Pack(const pmix_value_t& value) { return PackOne(&value, PMIX_VALUE); }
+std::optional<std::string> Pack(const pmix_value_t& value) {
+  pmix_data_buffer_t buffer = {};
+  std::optional<std::string> bytes;
+  if (PMIx_Data_pack(nullptr, &buffer, const_cast<pmix_value_t*>(&value), 1, PMIX_VALUE) ==
+      PMIX_SUCCESS) {
+    bytes.emplace(buffer.base_ptr, buffer.bytes_used);
+  }
+  PMIX_DATA_BUFFER_DESTRUCT(&buffer);
+  return bytes;
+}
 
-std::optional<std::string> Pack(pmix_status_t status) { return PackOne(&status, PMIX_STATUS); }
-
-bool Unpack(std::string bytes, pmix_value_t& value) {
+std::vector<pmix_value_t> UnpackAll(std::string bytes) {
   pmix_data_buffer_t buffer = {.base_ptr = bytes.data(),
                                .pack_ptr = bytes.data() + bytes.size(),
                                .unpack_ptr = bytes.data(),
                                .bytes_allocated = bytes.size(),
                                .bytes_used = bytes.size()};
-  int32_t count = 1;
-  return PMIx_Data_unpack(nullptr, &buffer, &value, &count, PMIX_VALUE) == PMIX_SUCCESS;
+  std::vector<pmix_value_t> values;
+  while (buffer.unpack_ptr < buffer.pack_ptr) {
+    pmix_value_t value = {};
+    int32_t count = 1;
+    if (PMIx_Data_unpack(nullptr, &buffer, &value, &count, PMIX_VALUE) != PMIX_SUCCESS) break;
+    values.push_back(value);
+  }
+  return values;
 }
 
 void CompleteWithData(pmix_modex_cbfunc_t done, void* context, pmix_status_t status,

@@ -62,10 +62,9 @@ class Directives {
   std::span<const pmix_info_t> items_;
 };
 
-// A value of any type as bytes, and back. The caller destructs `value`.
+// A value of any type as bytes, and any number of those back. The caller destructs the values.
 std::optional<std::string> Pack(const pmix_value_t& value);
-std::optional<std::string> Pack(pmix_status_t status);
-bool Unpack(std::string bytes, pmix_value_t& value);
+std::vector<pmix_value_t> UnpackAll(std::string bytes);
 
 // Gives `bytes` to libpmix, which may read them after `done` has returned.
 void CompleteWithData(pmix_modex_cbfunc_t done, void* context, pmix_status_t status,

@@ -1,5 +1,6 @@
 // PMIx as a plain libpmix client sees it. Slurm's own pmi2 plugin could pass none of these.
 
+#include <cstdio>
 #include <map>
 #include <string>
 
@@ -44,15 +45,16 @@ class ClientTest : public testing::TestWithParam<Launcher> {
   static std::string Rank(int rank) { return Who(GetParam(), rank); }
 };
 
-INSTANTIATE_TEST_SUITE_P(Under, ClientTest, testing::Values(Launcher::kSrun, Launcher::kPmi2run),
+INSTANTIATE_TEST_SUITE_P(Under, ClientTest,
+                         testing::Values(Launcher::kSrun, Launcher::kSrunPmix, Launcher::kPmi2run),
                          testing::PrintToStringParamName());
 
 TEST_P(ClientTest, IsToldWhereEachRankRuns) {
   const Words lines = Output(Scenario({"facts"}));
   ASSERT_THAT(lines, SizeIs(kRanks));
   const std::string hosts = absl::StrJoin(ForEachRank(GetParam(), kRanks, "$1"), ",");
-  const char* local = GetParam() == Launcher::kSrun ? "local_rank=1 local_peers=1,4"
-                                                    : "local_rank=4 local_peers=0,1,2,3,4,5";
+  const char* local = GetParam() != Launcher::kPmi2run ? "local_rank=1 local_peers=1,4"
+                                                       : "local_rank=4 local_peers=0,1,2,3,4,5";
   EXPECT_EQ(lines[4],
             absl::StrCat("rank=4 size=6 appnum=0 universe=24 ", local, " hosts=", hosts, " ok"));
 }
@@ -70,9 +72,61 @@ TEST_P(ClientTest, NamesAreAwaitedReadOnceAndWithdrawn) {
 }
 
 TEST_P(ClientTest, EachGroupGetsItsOwnContextId) {
-  // Dissolving the first group uses up a number if other nodes take part.
-  EXPECT_THAT(Output(Scenario({"group"})),
-              testing::AnyOf(AllOk("first=1 second=2 "), AllOk("first=1 second=3 ")));
+  const Words lines = Output(Scenario({"group"}));
+  ASSERT_THAT(lines, SizeIs(kRanks));
+  int first = 0;
+  int second = 0;
+  ASSERT_EQ(std::sscanf(lines[0].c_str(), "rank=0 size=6 first=%d second=%d", &first, &second), 2);
+  EXPECT_NE(first, second);
+  EXPECT_EQ(lines, AllOk(absl::StrCat("first=", first, " second=", second, " ")));
+}
+
+TEST_P(ClientTest, AGroupCarriesItsMembersValues) {
+  EXPECT_EQ(Output(Scenario({"group_values"})), AllOk());
+}
+
+// What is served alike under both of Slurm's names, and takes a while.
+class WaitingTest : public ClientTest {};
+
+INSTANTIATE_TEST_SUITE_P(Under, WaitingTest, testing::Values(Launcher::kSrun, Launcher::kPmi2run),
+                         testing::PrintToStringParamName());
+
+TEST_P(WaitingTest, AGetIsNotTakenForAFenceAfterARankHasLeft) {
+  EXPECT_EQ(Output(Scenario({"probe"})), AllOk());
+  EXPECT_EQ(Output(Scenario({"wait"})), AllOk());
+}
+
+TEST_P(WaitingTest, ACollectiveFailsWhenAMemberHasLeft) {
+  EXPECT_EQ(Output(Scenario({"miss"})), AllOk());
+}
+
+TEST_P(WaitingTest, AFenceOfTheWholeJobTimesOutAndTheNextWorks) {
+  EXPECT_EQ(Output(Scenario({"timeout"})), AllOk());
+}
+
+TEST_P(WaitingTest, RanksNeedNotAgreeOnATimeout) {
+  EXPECT_EQ(Output(RunOnLogin(LaunchCommand(GetParam(), 3) + Words{"pmix_scenario", "mixed"})),
+            ForEachRank(GetParam(), 3, "rank=$0 size=3 ok"));
+}
+
+// Open MPI 4 brings such a client. One that finds no newer URI writes as libpmix 3 does.
+TEST_P(WaitingTest, AClientOfLibpmix3IsUnderstood) {
+  EXPECT_EQ(Output(Script("unset PMIX_SERVER_URI{4,41,51,61}; exec pmix_scenario timeout")),
+            AllOk());
+}
+
+TEST_P(ClientTest, AProgramRunsAfterOneThatWasInterrupted) {
+  EXPECT_EQ(Output(Script("pmix_scenario interrupted || pmix_scenario interrupted ||"
+                          " exec pmix_scenario large")),
+            AllOk());
+}
+
+TEST_P(ClientTest, ARankMayBeRootInAUserNamespaceAndCarryASitesSettings) {
+  EXPECT_EQ(Output(Launch({"unshare", "-Ur", "pmix_scenario", "large"})), AllOk());
+  for (const char* setting : {"psec=none", "psec=^munge", "gds=hash", "gds=^ds12", "ptl=^usock"}) {
+    EXPECT_EQ(Output(Scenario({"large"}, {absl::StrCat("PMIX_MCA_", setting)})), AllOk())
+        << setting;
+  }
 }
 
 TEST_P(ClientTest, AScriptRunsProgramsInTurnWithPmiClosed) {
@@ -111,13 +165,13 @@ TEST_P(ClientTest, ARankThatSkipsAFenceIsNamed) {
   }
 }
 
-TEST_P(ClientTest, ALateRankIsNamed) {
+TEST_P(WaitingTest, ALateRankIsNamed) {
   const Result result = Scenario({"leave", "4", "late"}, {"WIREUP_FENCE_TIMEOUT=3"});
   EXPECT_EQ(result.exit_code, 1) << result;
   EXPECT_THAT(Messages(result), ElementsAre("fence 1 has waited 3 s for " + Rank(4)));
 }
 
-TEST_P(ClientTest, TheTimingNamesTheLastRankOfAFence) {
+TEST_P(WaitingTest, TheTimingNamesTheLastRankOfAFence) {
   const Result result =
       Launch({"bash", "-c", "((PMIX_RANK != 4)) || sleep 2; exec pmix_scenario large"},
              {"WIREUP_TIMING=1"});
@@ -126,7 +180,7 @@ TEST_P(ClientTest, TheTimingNamesTheLastRankOfAFence) {
               testing::Contains(AllOf(StartsWith("fence 1 "), EndsWith(Rank(4)))));
 }
 
-TEST_P(ClientTest, SilentAndGarbledConnectionsStallNobody) {
+TEST_P(WaitingTest, SilentAndGarbledConnectionsStallNobody) {
   const Result result = Script(R"(
       port=/dev/tcp/127.0.0.1/${PMIX_SERVER_URI2##*:}
       exec {silent}<>$port {garbled}<>$port {cut}<>$port
@@ -137,19 +191,26 @@ TEST_P(ClientTest, SilentAndGarbledConnectionsStallNobody) {
   EXPECT_EQ(Output(result), AllOk());
 }
 
-TEST_P(ClientTest, ARankThatLibpmixTurnsAwayEndsTheJob) {
-  const Result result =
-      Script("[ $PMIX_RANK != 4 ] || export PMIX_SECURITY_MODE=none; exec pmix_scenario facts");
+TEST_P(WaitingTest, ARankThatLibpmixTurnsAwayEndsTheJob) {
+  // A greeting of rank 4 that asks for an encoding which does not exist.
+  const Result result = Script(R"(
+      ((PMIX_RANK == 4)) || exec sleep 50
+      body='none\0\0\0\0\0\0'$PMIX_NAMESPACE'\0\0\0\0\0049.9.9\0v99\0\1hash\0'
+      printf -v length '\\%03o' $(printf "$body" | wc -c)
+      exec {server}<>/dev/tcp/127.0.0.1/${PMIX_SERVER_URI2##*:}
+      printf '\0\0\0\0\0\0\0\0'$length'\0\0\0\0\0\0\0'"$body" >&$server
+      read -u $server; echo closed)");
   EXPECT_EQ(result.exit_code, 1) << result;
   EXPECT_THAT(Messages(result), ElementsAre(HasSubstr("libpmix turned rank 4 away")));
+  EXPECT_EQ(result.out, "");
 }
 
-TEST_P(ClientTest, AStepThatDoesNotUseItStartsNoHost) {
+TEST_P(WaitingTest, AStepThatDoesNotUseItStartsNoHost) {
   const Result result = Script("echo $PMIX_RANK $(pgrep -c -x wireup-pmix)");
   EXPECT_EQ(Output(result), ForEachRank(GetParam(), kRanks, "$0 0"));
 }
 
-TEST_P(ClientTest, AUserTurnsItOffAndInheritsNothing) {
+TEST_P(WaitingTest, AUserTurnsItOffAndInheritsNothing) {
   const Result result =
       Launch({"bash", "-c", "echo ${WIREUP_VERSION:+$PMI_RANK} ${!PMIX_*}"},
              {"WIREUP_PMIX=0", "PMIX_NAMESPACE=outer", "PMIX_SERVER_URI41=outer", "PMIX_RANK=9"});
@@ -193,7 +254,6 @@ TEST(SiteTest, TheVariablesAreThoseOfLibpmixsOwnServer) {
 }
 
 TEST(SiteTest, HeterogeneousComponentsShareOneWorld) {
-  // The first node has an agent for each component.
   const Words lines =
       Output(RunOnLogin({"salloc", "--quiet", "-N3", "-n24", "srun", "--mpi=pmi2", "-N1", "-n2",
                          "pmix_scenario", "facts", ":", "-N2", "-n2", "pmix_scenario", "facts"}));
@@ -202,6 +262,23 @@ TEST(SiteTest, HeterogeneousComponentsShareOneWorld) {
                           AllOf(StartsWith("rank=1 size=4 appnum=0"), HasSubstr("peers=0,1 ")),
                           AllOf(StartsWith("rank=2 size=4 appnum=1"), HasSubstr("peers=2 ")),
                           StartsWith("rank=3 size=4 appnum=1")));
+}
+
+TEST(SizeTest, DataMayOutgrowAMessage) {
+  EXPECT_THAT(Output(RunOnLogin({"srun", "--mpi=pmi2", "-N2", "pmix_scenario", "grow"})),
+              ElementsAre("rank=0 size=2 ok", "rank=1 size=2 ok"));
+}
+
+TEST(SurroundingsTest, RanksAreToldTheirCpusAndWhetherTheyAreCrowded) {
+  const auto on_one_cpu = [](const char* ranks) {
+    return Output(RunOnLogin({"bash", "-c",
+                              "cpus=$(taskset -cp $$); cpus=${cpus##* }; cpu=${cpus%%[,-]*};"
+                              " taskset -c $cpu pmi2run -n $0 pmix_scenario surroundings |"
+                              " sed s/:$cpu/:CPU/",
+                              ranks}));
+  };
+  EXPECT_THAT(on_one_cpu("1"), ElementsAre("rank=0 size=1 cpus=hwloc:CPU crowded=none ok"));
+  EXPECT_THAT(on_one_cpu("2"), testing::Contains("rank=1 size=2 cpus=hwloc:CPU crowded=yes ok"));
 }
 
 TEST(HostTest, RunsAsTheUserOutsideSlurmAndItsDeathEndsTheStep) {

@@ -18,10 +18,12 @@ absl::StatusOr<std::unique_ptr<Cluster>> NewCluster() {
   return Cluster::Create(
       {.nodes = 3,
        .cpus_per_node = 16,
-       .plugins = {"slurm_plugins/mpi_pmi2.so"},
-       .programs = {"pmi2/run/pmi2run", "slurm_plugins/wireupctl/wireupctl",
-                    "testing/programs/mpi_scenario", "testing/programs/openmpi_hello",
-                    "testing/programs/openmpi_scenario", "testing/programs/pmix_scenario"},
+       .plugins = {"slurm_plugins/mpi_pmi2.so", "slurm_plugins/pmix/mpi_pmix.so",
+                   "slurm_plugins/pmix/mpi_pmix_v4.so", "slurm_plugins/pmix/mpi_pmix_v5.so"},
+       .programs = {"pmi2/pmix/60-wireup.sh", "pmi2/run/pmi2run",
+                    "slurm_plugins/wireupctl/wireupctl", "testing/programs/mpi_scenario",
+                    "testing/programs/openmpi_hello", "testing/programs/openmpi_scenario",
+                    "testing/programs/pmix_scenario"},
        .libraries = {"pmi2/client/libpmi.so.0", "pmi2/client/libpmi2.so.0"}});
 }
 
@@ -46,7 +48,7 @@ cluster::Result RunOnLogin(const Words& command, const Words& environment) {
 Words Messages(const cluster::Result& result) {
   Words messages;
   for (const absl::string_view line : absl::StrSplit(result.err, '\n')) {
-    for (const absl::string_view prefix : {"mpi/pmi2: ", "pmi2run: "}) {
+    for (const absl::string_view prefix : {"mpi/pmi2: ", "mpi/pmix: ", "pmi2run: "}) {
       const size_t start = line.find(prefix);
       if (start != line.npos) messages.emplace_back(line.substr(start + prefix.size()));
     }
@@ -72,8 +74,28 @@ std::vector<cluster::ProcessInfo> HostProcesses() {
   return found;
 }
 
+void ExpectNoFiles() {
+  Cluster& cluster = SharedCluster();
+  ASSERT_TRUE(cluster.WaitUntilIdle().ok());
+  for (int index = 0; index <= cluster.node_count(); ++index) {
+    const cluster::Host& host =
+        index < cluster.node_count() ? cluster.node(index) : cluster.login();
+    const std::string script = absl::StrCat("find /tmp /dev/shm -mindepth 1; find ",
+                                            cluster::kSpoolDir, " -name 'pmix.*'");
+    std::string files;
+    EXPECT_TRUE(cluster::WaitUntil(
+        [&] {
+          files = host.Shell(script, {.user = cluster::kRoot}).out;
+          return files.empty();
+        },
+        absl::Seconds(20)))
+        << host.name() << " has " << files;
+  }
+}
+
 void PrintTo(Launcher launcher, std::ostream* stream) {
-  *stream << (launcher == Launcher::kSrun ? "Srun" : "Pmi2run");
+  constexpr const char* kNames[] = {"Srun", "SrunPmix", "Pmi2run"};
+  *stream << kNames[static_cast<int>(launcher)];
 }
 
 Words LaunchCommand(Launcher launcher, int ranks) {
@@ -84,7 +106,7 @@ Words LaunchCommand(Launcher launcher, int ranks) {
           "-N3",
           "--ntasks-per-node=8",
           "srun",
-          "--mpi=pmi2",
+          launcher == Launcher::kSrun ? "--mpi=pmi2" : "--mpi=pmix",
           "--cpu-bind=none",
           "-mcyclic",
           "-N3",
@@ -94,7 +116,7 @@ Words LaunchCommand(Launcher launcher, int ranks) {
 
 std::string NodeOf(Launcher launcher, int rank) {
   Cluster& cluster = SharedCluster();
-  return (launcher == Launcher::kSrun ? cluster.node(rank % 3) : cluster.login()).name();
+  return (launcher == Launcher::kPmi2run ? cluster.login() : cluster.node(rank % 3)).name();
 }
 
 std::string Who(Launcher launcher, int rank) {

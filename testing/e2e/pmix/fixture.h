@@ -33,7 +33,11 @@ Words Output(const cluster::Result& result);
 // The PMIx host processes on all hosts.
 std::vector<cluster::ProcessInfo> HostProcesses();
 
-enum class Launcher : uint8_t { kSrun, kPmi2run };
+// Expects that no job is left, and no file in a node's /tmp or /dev/shm, or of PMIx in its spool.
+void ExpectNoFiles();
+
+// kSrunPmix is --mpi=pmix.
+enum class Launcher : uint8_t { kSrun, kSrunPmix, kPmi2run };
 
 void PrintTo(Launcher launcher, std::ostream* stream);
 

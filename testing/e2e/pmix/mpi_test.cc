@@ -3,6 +3,7 @@
 
 #include <unistd.h>
 
+#include <csignal>
 #include <cstdlib>
 #include <string>
 #include <tuple>
@@ -225,6 +226,72 @@ TEST_P(OpenMpiTest, SpawnsSeveralPrograms) {
                                    "parent rank=0 children=2", "parent rank=1 children=2",
                                    "parent rank=2 children=2"));
   }
+}
+
+TEST_P(OpenMpiTest, KnowsItsNeighboursAndPrograms) {
+  // The first node has an agent for each component, and only shared memory joins them.
+  const Words program = OnLibrary({mpi().program, "place"});
+  const Words lines =
+      Output(RunOnLogin(Words{"srun", "--quiet", "--mpi=pmi2", "-wnid00001", "-n2"} + program +
+                            Words{":", "-wnid00001", "-n1"} + program,
+                        {"OMPI_MCA_pml=ob1", "OMPI_MCA_btl=self,vader", "OMPI_MCA_mtl=^ofi"}));
+  EXPECT_THAT(lines, ElementsAre("rank=0 node=3 numa=2 [2] [2 1] [0 2]",
+                                 "rank=1 node=3 numa=2 [2] [2 1] [0 2]",
+                                 "rank=2 node=3 numa=1 [2] [2 1] [0 2]"));
+}
+
+TEST_P(OpenMpiTest, RunsAfterAnInterruptedProgram) {
+  const Words script = {"bash", "-c", "\"$@\" interrupted || exec \"$@\" library", "-"};
+  EXPECT_THAT(
+      Output(RunOnLogin(Words{"srun", "--mpi=pmi2", "-n1"} + script + OnLibrary({mpi().program}))),
+      ElementsAre(HasSubstr("counted=1")));
+}
+
+// Each rank is root there, has its own /tmp, and gets only the variables that the hook passes.
+TEST_P(OpenMpiTest, RunsInARootlessContainer) {
+  const Words container = {"unshare", "-Urm", "bash", "-ec", R"(
+      mount -t tmpfs tmpfs /tmp
+      ENROOT_ENVIRON=/tmp/environ 60-wireup.sh
+      mapfile -t variables </tmp/environ
+      exec env -i PATH=$PATH HOME=/tmp "${variables[@]}" "$@")", "-"};
+  for (const char* type : {"--mpi=pmi2", "--mpi=pmix"}) {
+    EXPECT_THAT(Output(RunOnLogin(Words{"srun", type, "-N2", "--ntasks-per-node=2"} + container +
+                                  OnLibrary({mpi().program, "library"}))),
+                AllOf(SizeIs(4), Each(HasSubstr("counted=4"))))
+        << type;
+  }
+}
+
+TEST_P(OpenMpiTest, LeavesNoFileHoweverItEnds) {
+  const Words launch = {"srun", "--mpi=pmix", "--job-name=files", "-n2"};
+  EXPECT_TRUE(RunOnLogin(launch + OnLibrary({mpi().program, "library"})).ok());
+  ExpectNoFiles();
+  EXPECT_EQ(RunOnLogin(launch + OnLibrary({mpi().program, "abort", "1", "42"})).exit_code, 42);
+  ExpectNoFiles();
+  for (const bool kills_host : {false, true}) {
+    cluster::Process job = SharedCluster().login().Start(
+        launch + OnLibrary({mpi().program, "hold"}), {.environment = {"OMPI_MCA_pml=ob1"}});
+    ASSERT_TRUE(job.WaitForOutput("ready")) << job.Wait();
+    const cluster::Host& node = SharedCluster().node(0);
+    EXPECT_THAT(node.Shell("ls /dev/shm /tmp").out,
+                AllOf(HasSubstr("segment"), HasSubstr("wireup.")));
+    if (kills_host) {
+      ASSERT_TRUE(node.Kill(HostProcesses().at(0).pid, SIGKILL).ok());
+    } else {
+      RunOnLogin({"scancel", "--name=files"});
+    }
+    job.Wait();
+    ExpectNoFiles();
+  }
+}
+
+TEST(OmniPathTest, AllRanksOfAJobHaveOneKeyAndOtherJobsAnother) {
+  const Words command = LaunchCommand(Launcher::kSrun, 3) +
+                        Words{"printenv", "OMPI_MCA_orte_precondition_transports"};
+  const Words keys = Output(RunOnLogin(command));
+  ASSERT_THAT(keys, AllOf(SizeIs(3), Each(testing::MatchesRegex("[0-9a-f]{16}-[0-9a-f]{16}"))));
+  EXPECT_THAT(keys, Each(keys[0]));
+  EXPECT_THAT(Output(RunOnLogin(command)), Each(testing::Ne(keys[0])));
 }
 
 TEST_P(OpenMpiTest, AnAbortsCodeIsTheSteps) {
