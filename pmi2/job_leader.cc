@@ -97,6 +97,8 @@ class ThreadedLeader final : public JobLeader, private LeaderHost, private Links
     core.job.set_lone(extras.lone && core.job.size() == 1);
     core.job.set_torch(extras.torch);
     core.job.set_meeting_port(extras.torch ? extras.meeting_port : 0);
+    core.job.set_fault_tolerant(extras.fault_tolerant && !core.job.lone());
+    if (core.job.fault_tolerant()) core.job.set_end_on_early_exit(false);
     ASSIGN_OR_RETURN(core.link_key, NewLinkKey());
     if (InSpawnedLauncher()) {
       ASSIGN_OR_RETURN(Adoption adoption, AwaitAdoption());

@@ -36,7 +36,12 @@ inline constexpr std::chrono::milliseconds kJoinTime(250);
 
 // Whether every agent stays connected to the leader.
 inline bool KeepsLeaderLinks(const proto::Job& job) {
-  return job.trace() || job.group_barriers() || job.timing();
+  return job.trace() || job.group_barriers() || job.timing() || job.fault_tolerant();
+}
+
+// Whether the leader itself watches that node, and reaches it with no other node's help.
+inline bool StartsAsRoot(const proto::Job& job, uint32_t position) {
+  return position == 0 || job.fault_tolerant();
 }
 
 // Whether the other nodes can join only after that of rank 0, which brings the port.

@@ -237,8 +237,8 @@ void TaskChannels::Write(int client) {
 }
 
 void TaskChannels::OnProgramLost(int task) {
-  // The next program could not tell that round from one of its own.
-  if (agent_.ranks().in_round(task)) return BeginLeaving(task);
+  // The next program could not tell that round from one of its own. And a loss is for good.
+  if (agent_.ranks().in_round(task) || agent_.job().fault_tolerant()) return BeginLeaving(task);
   loop_.After(kExitGrace, [this, task] {
     if (!tasks_[task].leaving) agent_.OnProgramGone(task);
   });

@@ -90,9 +90,15 @@ absl::Status ReadPolicy(const VariableLookup& variable, JobPolicy& policy) {
   return absl::OkStatus();
 }
 
+// Open MPI judges a value that is neither yes nor no.
+bool AsksForFaultTolerance(const VariableLookup& variable) {
+  return ReadSwitch(variable, "OMPI_MCA_mpi_ft_enable", false).value_or(false);
+}
+
 absl::Status ReadExtras(const VariableLookup& variable, LeaderExtras& extras) {
   ASSIGN_OR_RETURN(extras.timing, ReadSwitch(variable, kTimingVariable, extras.timing));
   ASSIGN_OR_RETURN(extras.torch, ReadSwitch(variable, "WIREUP_TORCH", extras.torch));
+  extras.fault_tolerant = AsksForFaultTolerance(variable);
   // PyTorch judges a value that is no port.
   uint32_t port = 0;
   if (absl::SimpleAtoi(UsersTorchValue(variable, "MASTER_PORT").value_or(""), &port) &&

@@ -26,6 +26,9 @@ void ReadPolicy(SettingsReader& reader, JobPolicy& policy);
 absl::Status ReadPolicy(const VariableLookup& variable, JobPolicy& policy);
 absl::Status ReadExtras(const VariableLookup& variable, LeaderExtras& extras);
 
+// Whether the user has turned on Open MPI's fault tolerance.
+bool AsksForFaultTolerance(const VariableLookup& variable);
+
 }  // namespace wireup::pmi
 
 #endif  // WIREUP_PMI2_LAUNCH_JOB_SETTINGS_H_

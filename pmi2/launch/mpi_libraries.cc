@@ -77,6 +77,8 @@ absl::Status SteerMpiLibraries(const VariableLookup& variable, const std::string
   // MPICH 5 aborts if it finds both PMI and PMIx and has no preference.
   suggest("MPIR_CVAR_PMI_VERSION", "1");
   suggest("OMPI_MCA_orte_precondition_transports", OmniPathKey(*Find(setup, "PMIX_NAMESPACE")));
+  // Open MPI's own choice for such a job, less han, which crashes when a rank is lost.
+  if (AsksForFaultTolerance(variable)) suggest("OMPI_MCA_coll", "^han,hcoll,portals4");
   // The only task of a job may be mpirun, which crashes if it prefers that component to PMIx.
   if (!library.empty() && *Find(setup, "PMI_SIZE") != "1")
     suggest("OMPI_MCA_pmix_flux_priority", "200");

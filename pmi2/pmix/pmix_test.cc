@@ -231,6 +231,44 @@ TEST_F(PmixJobTest, ACollectiveThatLostAMemberFailsForLateNodesToo) {
   EXPECT_EQ(ResponseTo(Enter("k", "")).value().outcome(), Response::MEMBER_LEFT);
 }
 
+proto::Loss LossOf(uint32_t rank, bool without_finalize) {
+  proto::Loss loss;
+  loss.set_job("7.0");
+  loss.add_ranks(rank);
+  loss.set_without_finalize(without_finalize);
+  return loss;
+}
+
+TEST_F(PmixJobTest, ATolerantFenceWaitsOnlyForRanksThatHaveNotGone) {
+  Request request;
+  Request::Collective& part = *request.mutable_collective();
+  part.add_jobs("7.0");
+  part.set_members(4);
+  for (const uint32_t rank : {0, 1}) part.add_tolerant_ranks(rank);
+  job_.leader.OnLoss(LossOf(2, true));
+  const uint64_t fence = Ask(request);
+  job_.leader.OnLoss(LossOf(1, true));
+  EXPECT_FALSE(ResponseTo(fence));
+  job_.leader.OnLoss(LossOf(3, false));
+  EXPECT_EQ(ResponseTo(fence).value().outcome(), Response::OK);
+  EXPECT_EQ(ResponseTo(Ask(request)).value().outcome(), Response::OK);
+}
+
+TEST_F(PmixJobTest, AHostHearsOnceOfEachRankThatLeftWithoutFinalize) {
+  Request request;
+  request.set_await_losses(0);
+  const uint64_t first = Ask(request);
+  job_.leader.OnLoss(LossOf(3, false));
+  EXPECT_FALSE(ResponseTo(first));
+  for (const uint32_t rank : {2, 2, 3, 1}) job_.leader.OnLoss(LossOf(rank, true));
+  const auto only = [](uint32_t rank) {
+    return ElementsAre(testing::Property(&proto::pmix::Process::rank, rank));
+  };
+  EXPECT_THAT(ResponseTo(first).value().lost(), only(2));
+  request.set_await_losses(1);
+  EXPECT_THAT(ResponseTo(Ask(request)).value().lost(), only(1));
+}
+
 TEST_F(PmixJobTest, AWaitCanBeWithdrawnAndStartsNoRound) {
   Event event;
   event.mutable_waits()->add_for_round(0);

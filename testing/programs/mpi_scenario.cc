@@ -1,5 +1,6 @@
 // Does one of the things that an MPI program may ask of its launcher. See kUsage.
 
+#include <dlfcn.h>
 #include <mpi.h>
 #include <unistd.h>
 
@@ -27,6 +28,8 @@ constexpr char kUsage[] = R"(usage: mpi_scenario MODE
   place             prints how many ranks share its node and NUMA node, and the job's programs
   interrupted       dies of SIGINT
   hold              prints "ready" once all have started, and waits to be killed
+  outlive RANK...   each RANK dies of SIGKILL in its turn, or waits to be killed if it is negative;
+                    the others shrink the world, and print the sum of their ranks
   spawn COMMAND     MPI_Comm_spawn; parents and children then check a collective
   spawn_multiple COMMAND [+ COMMAND]...
 COMMAND is COUNT [INFO=VALUE]... [-- ARGUMENT...], and starts this program again unless
@@ -238,11 +241,48 @@ void Interrupted() {
   std::raise(SIGINT);
 }
 
-void Hold() {
-  MPI_Barrier(MPI_COMM_WORLD);
+void WaitToBeKilled() {
   std::puts("ready");
   std::fflush(stdout);
   while (true) pause();
+}
+
+void Hold() {
+  MPI_Barrier(MPI_COMM_WORLD);
+  WaitToBeKilled();
+}
+
+// The program may be linked against an Open MPI that lacks these calls.
+template <typename... Arguments>
+int CallExtension(const char* name, Arguments... arguments) {
+  void* function = dlsym(RTLD_DEFAULT, name);
+  Require(function != nullptr, "the library is fault-tolerant");
+  return reinterpret_cast<int (*)(Arguments...)>(function)(arguments...);
+}
+
+void Outlive(const Words& victims) {
+  const int rank = RankIn(MPI_COMM_WORLD);
+  MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+  MPI_Comm living = MPI_COMM_WORLD;
+  int sum = 0;
+  for (const char* word : victims) {
+    const int victim = Number(word);
+    int agreed = 1;
+    CallExtension("MPIX_Comm_agree", living, &agreed);
+    if (rank == victim) std::raise(SIGKILL);
+    if (rank == -victim) WaitToBeKilled();
+    // Only the launcher can tell a rank that waits for the victim, and has never spoken to it.
+    const int status = MPI_Recv(&sum, 1, MPI_INT, MPI_ANY_SOURCE, 0, living, MPI_STATUS_IGNORE);
+    char text[MPI_MAX_ERROR_STRING] = {};
+    int size = 0;
+    MPI_Error_string(status, text, &size);
+    Require(std::string_view(text).starts_with("MPI_ERR_PROC_FAILED"), "the loss is reported");
+    const int before = SizeOf(living);
+    Require(CallExtension("MPIX_Comm_shrink", living, &living) == MPI_SUCCESS, "it can shrink");
+    Require(SizeOf(living) < before, "the world has shrunk");
+    Require(MPI_Allreduce(&rank, &sum, 1, MPI_INT, MPI_SUM, living) == MPI_SUCCESS, "it can add");
+  }
+  std::printf("rank=%d size=%d sum=%d\n", rank, SizeOf(living), sum);
 }
 
 int Run(Words words) {
@@ -273,6 +313,10 @@ int Run(Words words) {
   for (const auto& [name, run] : plain_modes) {
     if (mode != name || !words.empty()) continue;
     run();
+    return 0;
+  }
+  if (mode == "outlive" && !words.empty()) {
+    Outlive(words);
     return 0;
   }
   if ((mode == "spawn" || mode == "spawn_multiple") && !words.empty()) {

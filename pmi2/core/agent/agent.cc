@@ -30,6 +30,17 @@ NodeFacts WithSpawnedAppnums(NodeFacts node, const proto::Job& job) {
   return node;
 }
 
+Message LossMessage(int rank, const proto::Departure& departure) {
+  Message message;
+  proto::Loss& loss = *message.mutable_loss();
+  loss.add_ranks(rank);
+  loss.set_without_finalize(departure.without_finalize());
+  if (departure.without_finalize() && !departure.expected()) {
+    loss.set_description(departure.description());
+  }
+  return message;
+}
+
 }  // namespace
 
 Agent::Agent(proto::Job job, NodeFacts node, KeyStore& store, AgentHost& host)
@@ -90,7 +101,10 @@ void Agent::OnTaskStarted(int task, absl::string_view error) {
 void Agent::OnTaskGone(int task, const std::optional<TaskExit>& exit) {
   ranks_.MarkGone(task);
   pmi_.OnGone(task);
-  OnOwnDeparture(ranks_.Depart(task, exit), ranks_.has_aborted(task));
+  const proto::Departure departure = ranks_.Depart(task, exit);
+  OnOwnDeparture(departure, ranks_.has_aborted(task));
+  if (job_.fault_tolerant() && running())
+    TellLeader(LossMessage(node_.tasks[task].rank, departure));
   if (job_.group_barriers() && !ended_) {
     Message message;
     message.set_rank_gone(node_.tasks[task].rank);
@@ -309,8 +323,8 @@ void Agent::OnAssignment(const proto::Assignment& assignment) {
   if (tree_.placed) return;
   key_ = assignment.key();
   links_.Place(assignment);
-  is_root_ = tree_.is_top();
-  if (!is_root_) departures_.SendTo(host_, tree_.parent.link);
+  is_root_ = StartsAsRoot(job_, tree_.position);
+  if (!tree_.is_top()) departures_.SendTo(host_, tree_.parent.link);
 }
 
 void Agent::OnAttach(LinkId link, const proto::Attach& attach) {
@@ -333,7 +347,7 @@ void Agent::OnAttach(LinkId link, const proto::Attach& attach) {
 
 // The parent now watches this node, so the link to the leader can close.
 void Agent::OnAttachedToParent() {
-  if (std::exchange(attached_, true)) return;
+  if (std::exchange(attached_, true) || is_root_) return;
   TellLeader(GoodbyeMessage());
   if (leader_link_is_idle()) host_.Close(std::exchange(leader_, kNoLink));
 }

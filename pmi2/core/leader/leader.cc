@@ -69,6 +69,8 @@ void Leader::OnLinkLost(LinkId link, absl::string_view cause) {
   const bool was_unattached = unattached_.contains(link);
   std::string node = was_unattached ? roster_.name_at(unattached_[link]) : "";
   if (roots_.contains(link)) node = roster_.name_at(roots_[link]);
+  const bool loses_ranks = job_.fault_tolerant() && roots_.contains(link);
+  if (loses_ranks) OnNodeLost(roster_.node_at(roots_[link]), cause);
   Unlink(link);
   if (link == spawner_) {
     spawner_ = kNoLink;
@@ -78,7 +80,8 @@ void Leader::OnLinkLost(LinkId link, absl::string_view cause) {
     departure.set_description(
         absl::StrCat("the launcher lost contact with ", node, " (", cause, ")"));
     departure.set_exit_status(1);
-    departure.set_rounds_completed(was_unattached ? 0 : std::numeric_limits<uint64_t>::max());
+    departure.set_rounds_completed(
+        was_unattached || loses_ranks ? 0 : std::numeric_limits<uint64_t>::max());
     departure.set_without_finalize(true);
     OnDeparture(link, departure);
   }
@@ -157,6 +160,8 @@ void Leader::OnAgentMessage(LinkId link, const Message& message) {
     case Message::kFailure:
       OnFailure(message.failure());
       return host_.Send(link, Encode(EndMessage(end_cause_)));
+    case Message::kLoss:
+      return OnLoss(message.loss());
     case Message::kStall:
       return stalls_.OnStall(message.stall());
     case Message::kTrace:
@@ -190,6 +195,8 @@ void Leader::OnLeaderMessage(LinkId link, const Message& message) {
     // Our fences never wait for another job's rank.
     departure.set_rounds_completed(std::numeric_limits<uint64_t>::max());
     OnDeparture(kNoLink, departure);
+  } else if (message.has_loss()) {
+    pmix_.OnLoss(message.loss());
   } else if (message.has_started()) {
     spawned_jobs_.OnStarted(link);
   } else if (message.has_goodbye()) {
@@ -222,7 +229,8 @@ void Leader::SetMeetingPort(uint32_t port) {
 void Leader::Admit(LinkId link, const proto::Join& join) {
   std::optional<proto::Assignment> assignment = roster_.Admit(join, job_.tree_width());
   if (!assignment) return host_.Close(link);
-  (assignment->position() == 0 ? roots_ : unattached_)[link] = assignment->position();
+  const uint32_t position = assignment->position();
+  (StartsAsRoot(job_, position) ? roots_ : unattached_)[link] = position;
   assignment->set_key(link_key_);
   assignment->set_meeting_port(*meeting_port_);
   Message message;
@@ -231,7 +239,7 @@ void Leader::Admit(LinkId link, const proto::Join& join) {
   host_.Send(link, Encode(message));
   if (!roster_.all_joined()) return;
   *message.mutable_positions() = roster_.Positions();
-  for (const auto& [root, position] : roots_) host_.Send(root, Encode(message));
+  for (const auto& [root, place] : roots_) host_.Send(root, Encode(message));
 }
 
 void Leader::OnDeparture(LinkId from, const proto::Departure& departure) {
@@ -254,6 +262,30 @@ void Leader::OnDeparture(LinkId from, const proto::Departure& departure) {
 
 bool Leader::spawned_jobs_may_wait_in_vain() const {
   return left_without_finalize_ && spawned_jobs_.any_running() && !ended_;
+}
+
+void Leader::OnNodeLost(const NodeLayout& node, absl::string_view cause) {
+  const std::vector<uint32_t> ranks(node.ranks.begin(), node.ranks.end());
+  proto::Loss loss;
+  loss.mutable_ranks()->Assign(ranks.begin(), ranks.end());
+  loss.set_without_finalize(true);
+  loss.set_description(
+      absl::StrCat("lost contact with ", roster_.Describe(ranks), " (", cause, ")"));
+  OnLoss(std::move(loss));
+}
+
+void Leader::OnLoss(proto::Loss loss) {
+  const auto is_ours = [this](uint32_t rank) { return rank < roster_.size(); };
+  if (ended_ || !std::ranges::all_of(loss.ranks(), is_ours)) return;
+  if (!loss.description().empty()) {
+    const std::string where = job_.has_spawn() ? "in the spawned job " + job_.id() + ", " : "";
+    host_.Report(absl::StrCat(where, loss.description(), "; the other ranks are told"));
+  }
+  loss.set_job(job_.id());
+  if (!job_.has_spawn()) return pmix_.OnLoss(loss);
+  Message message;
+  *message.mutable_loss() = std::move(loss);
+  host_.Send(spawner_, Encode(message));
 }
 
 void Leader::CheckLaunches() {

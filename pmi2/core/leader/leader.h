@@ -57,8 +57,8 @@ class Leader {
   // Those have ended too.
   void OnJobOver();
 
-  // Whether a silent agent counts as lost: some node has no parent to watch it yet.
-  bool needs_links() const { return !unattached_.empty(); }
+  // Whether a silent agent counts as lost: no parent watches it yet, or its loss is to be told.
+  bool needs_links() const { return !unattached_.empty() || job_.fault_tolerant(); }
   // Whether some agent may still have news.
   bool awaits_news() const {
     return !roots_.empty() || (unexplained_abort_ && job_.node_count() > 1);
@@ -73,6 +73,8 @@ class Leader {
   void SetMeetingPort(uint32_t port);
   void Admit(LinkId link, const proto::Join& join);
   void OnDeparture(LinkId from, const proto::Departure& departure);
+  void OnNodeLost(const NodeLayout& node, absl::string_view cause);
+  void OnLoss(proto::Loss loss);
   void CheckLaunches();
   bool awaits_nodes() const;
   void OnFailure(const proto::Failure& failure);

@@ -40,6 +40,8 @@ void PmixRequests::OnQuestion(LinkId from, const proto::Question& question) {
     case Request::kDismiss:
       Close(request.dismiss(), Response::OK);
       return Answer({asker}, Response::OK);
+    case Request::kAwaitLosses:
+      return AwaitLosses(asker, request.await_losses());
     default:
       return network_.Send(from, Encode(AnswerMessage(question.id(), "unknown request")));
   }
@@ -47,6 +49,22 @@ void PmixRequests::OnQuestion(LinkId from, const proto::Question& question) {
 
 void PmixRequests::OnJobEnded() {
   std::erase_if(collectives_, [this](const auto& entry) { return FailIfJobEnded(entry.second); });
+}
+
+void PmixRequests::OnLoss(const proto::Loss& loss) {
+  for (const uint32_t rank : loss.ranks()) {
+    if (!gone_[loss.job()].insert(rank).second || !loss.without_finalize()) continue;
+    lost_.emplace_back().set_job(loss.job());
+    lost_.back().set_rank(rank);
+  }
+  for (const auto& [asker, known] : std::exchange(loss_waits_, {})) AwaitLosses(asker, known);
+  for (auto entry = collectives_.begin(); entry != collectives_.end();) {
+    Collective& collective = entry->second;
+    if (!collective.counted.empty() && collective.jobs == std::vector{loss.job()}) {
+      collective.counted.insert(loss.ranks().begin(), loss.ranks().end());
+    }
+    entry = TryToFinish(collective) ? collectives_.erase(entry) : std::next(entry);
+  }
 }
 
 void PmixRequests::OnTick() {
@@ -127,23 +145,39 @@ void PmixRequests::Enter(const Asker& asker, const Request::Collective& part, in
   Collective& collective = collectives_[part.key()];
   collective.askers.push_back(asker);
   collective.jobs.assign(part.jobs().begin(), part.jobs().end());
+  collective.members = part.members();
   collective.arrived += part.arrived();
+  if (!part.tolerant_ranks().empty() && part.jobs_size() == 1) {
+    if (collective.counted.empty()) collective.counted = gone_[part.jobs(0)];
+    collective.counted.insert(part.tolerant_ranks().begin(), part.tolerant_ranks().end());
+  }
   if (collective.ticks_left == 0) collective.ticks_left = ticks;
   // Every node must hear of the failure, so the collective goes on without its data.
   collective.too_large |= collective.data.size() + part.data().size() > kMaxPmixBytes;
   if (!collective.too_large) collective.data += part.data();
+  if (TryToFinish(collective) || FailIfJobEnded(collective)) collectives_.erase(part.key());
+}
 
-  if (collective.arrived < part.members()) {
-    if (!FailIfJobEnded(collective)) return;
-  } else if (collective.too_large) {
-    Answer(collective.askers, Response::OVER_LIMIT);
-  } else {
-    Response response;
-    response.set_data(std::move(collective.data));
-    response.set_context_id(++last_context_id_);
-    Answer(collective.askers, Response::OK, std::move(response));
+bool PmixRequests::TryToFinish(Collective& collective) {
+  if (std::max<uint64_t>(collective.arrived, collective.counted.size()) < collective.members) {
+    return false;
   }
-  collectives_.erase(part.key());
+  Response response;
+  if (!collective.too_large) response.set_data(std::move(collective.data));
+  response.set_context_id(++last_context_id_);
+  Answer(collective.askers, collective.too_large ? Response::OVER_LIMIT : Response::OK,
+         std::move(response));
+  return true;
+}
+
+void PmixRequests::AwaitLosses(const Asker& asker, size_t known) {
+  if (known < lost_.size()) {
+    Response response;
+    for (size_t index = known; index < lost_.size(); ++index) *response.add_lost() = lost_[index];
+    return Answer({asker}, Response::OK, std::move(response));
+  }
+  if (loss_waits_.size() == kMaxPmixWaits) return Answer({asker}, Response::OVER_LIMIT);
+  loss_waits_.emplace_back(asker, known);
 }
 
 void PmixRequests::Close(const std::string& key, Response::Outcome outcome) {

@@ -8,6 +8,7 @@
 #include <map>
 #include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "pmi2/core/network.h"
@@ -22,7 +23,7 @@ inline constexpr size_t kMaxPmixBytes = size_t{16} << 20;
 inline constexpr size_t kMaxPmixWaits = 65536;
 
 // What the PMIx hosts of a job, and of all that it spawned, ask of the first job's leader:
-// published names, and collectives other than a whole job's fence. Thread-compatible.
+// published names, lost ranks, and collectives other than a round. Thread-compatible.
 class PmixRequests {
  public:
   // `network` must outlive it. `is_running` is given a job's id.
@@ -34,6 +35,8 @@ class PmixRequests {
 
   // Fails the collectives that need a job which no longer runs.
   void OnJobEnded();
+
+  void OnLoss(const proto::Loss& loss);
 
   void OnTick();
   bool wants_ticks() const;
@@ -56,7 +59,9 @@ class PmixRequests {
   struct Collective {
     std::vector<Asker> askers;
     std::vector<std::string> jobs;
+    uint64_t members = 0;
     uint64_t arrived = 0;
+    std::set<uint32_t> counted;  // In a tolerant fence only: the ranks that have come or gone.
     std::string data;
     bool too_large = false;
     int64_t ticks_left = 0;
@@ -68,6 +73,9 @@ class PmixRequests {
   bool TryToAnswer(const Lookup& lookup);
   void Remove(const std::string& key);
   void Enter(const Asker& asker, const Request::Collective& part, int64_t ticks);
+  // False if it has to wait.
+  bool TryToFinish(Collective& collective);
+  void AwaitLosses(const Asker& asker, size_t known);
   void Close(const std::string& key, Response::Outcome outcome);
   bool FailIfJobEnded(const Collective& collective);
   void Answer(const std::vector<Asker>& askers, Response::Outcome outcome, Response response = {});
@@ -80,6 +88,10 @@ class PmixRequests {
   std::map<std::string, Collective> collectives_;
   std::set<std::string> abandoned_;  // Keys of collectives.
   uint64_t last_context_id_ = 0;
+
+  std::map<std::string, std::set<uint32_t>> gone_;  // By job.
+  std::vector<proto::pmix::Process> lost_;          // Those of them that did not finalize.
+  std::vector<std::pair<Asker, size_t>> loss_waits_;
 };
 
 }  // namespace wireup::pmi

@@ -33,9 +33,8 @@ class Roster {
   bool has_joined(size_t node) const { return positions_[node].has_value(); }
   std::optional<uint32_t> position(size_t node) const { return positions_[node]; }
   size_t joined_count() const { return places_.size(); }
-  const std::string& name_at(uint32_t position) const {
-    return nodes_[places_[position].node].name;
-  }
+  const NodeLayout& node_at(uint32_t position) const { return nodes_[places_[position].node]; }
+  const std::string& name_at(uint32_t position) const { return node_at(position).name; }
   bool all_joined() const { return places_.size() == nodes_.size(); }
   std::vector<std::string> AbsentNodes() const;
 

@@ -59,6 +59,10 @@ struct [[gnu::abi_tag("v2")]] LeaderExtras {
   bool torch = false;
   // For MASTER_PORT. If it is 0, the node of rank 0 reserves one.
   uint16_t meeting_port = 0;
+
+  // Whether the job outlives a rank or a node. PMIx clients are told of the loss, and their fences
+  // that carry no data finish without it. This turns JobPolicy::end_on_early_exit off.
+  bool fault_tolerant = false;
 };
 
 // The part of a PMI job that lives in the launcher, on a thread of its own. Fences do not pass

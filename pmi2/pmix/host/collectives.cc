@@ -71,7 +71,8 @@ void Collectives::Meet(Collective collective, OnResponse done) {
     }
     Describe(*meeting);
     SendSlice(meeting);
-    if (meeting->nodes > 1) ProbeAfter(kFirstProbeDelay, meeting);
+    if (meeting->nodes > 1 && !meeting->collective.is_tolerant)
+      ProbeAfter(kFirstProbeDelay, meeting);
   });
 }
 
@@ -107,7 +108,12 @@ void Collectives::Describe(Meeting& meeting) const {
   }
   const std::pair here(own_.job.id(), own_.node());
   meeting.nodes = members_by_node.size();
-  part.set_arrived(members_by_node[here].size());
+  const std::vector<uint32_t>& own_ranks = members_by_node[here];
+  part.set_arrived(own_ranks.size());
+  if (meeting.collective.is_tolerant) {
+    part.mutable_key()->append(" tolerant");
+    part.mutable_tolerant_ranks()->Assign(own_ranks.begin(), own_ranks.end());
+  }
 
   auto next = members_by_node.upper_bound(here);
   if (next == members_by_node.end()) next = members_by_node.begin();

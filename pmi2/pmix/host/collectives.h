@@ -31,6 +31,7 @@ class Collectives {
     uint32_t timeout_seconds = 0;
     // It also succeeds if other nodes have gone straight to the next round.
     bool precedes_round = false;
+    bool is_tolerant = false;  // As in Request.Collective.
   };
 
   // All four must outlive it.

@@ -38,8 +38,10 @@ bool Gatherings::Enter(const ClientRequest& request, Call call) {
   if (is_new) gathering = Plan(position->first);
   const auto queue = gathering.queues.find(call.task);
   if (queue == gathering.queues.end()) {
+    const bool is_gone = position->first.is_tolerant;
     if (is_new) open_.erase(position);
-    return false;
+    if (is_gone) port_.Answer(call, PMIX_ERR_UNREACH);
+    return is_gone;
   }
   Entry entry = {std::move(call), request.may_collect, Clock::now()};
   if (const std::chrono::seconds timeout(request.timeout_seconds); timeout.count() > 0) {
@@ -66,8 +68,16 @@ void Gatherings::Withdraw(uint64_t client) {
 
 void Gatherings::OnGone(int task) {
   gone_.push_back(task);
-  for (auto& [key, gathering] : open_) gathering.lost_member |= gathering.queues.contains(task);
+  FailEntries(PMIX_ERR_UNREACH,
+              [task](const Gathering&, const Entry& entry) { return entry.call.task == task; });
+  for (auto& [key, gathering] : open_) {
+    if (key.is_tolerant) gathering.queues.erase(task);
+    gathering.lost_member |= gathering.queues.contains(task);
+  }
   FailHopelessEntries();
+  const auto tolerant =
+      std::ranges::find_if(open_, [](auto& one) { return one.first.is_tolerant; });
+  if (tolerant != open_.end()) StartIfComplete(tolerant);
 }
 
 std::optional<Gatherings::Key> Gatherings::KeyOf(const ClientRequest& request) const {
@@ -85,24 +95,31 @@ std::optional<Gatherings::Key> Gatherings::KeyOf(const ClientRequest& request) c
     }
   }
   std::ranges::sort(key.members);
+  key.is_tolerant = own_.job.fault_tolerant() && IsWholeFence(key) && !request.may_collect;
   return key;
 }
 
+bool Gatherings::IsWholeFence(const Key& key) const {
+  return key.kind == Kind::kFence &&
+         key.members == std::vector<Member>{{own_.name, PMIX_RANK_WILDCARD}};
+}
+
 Gatherings::Gathering Gatherings::Plan(const Key& key) const {
-  Gathering gathering;
+  Gathering gathering = {.is_round = IsWholeFence(key) && !key.is_tolerant};
   for (const auto& [job, rank] : key.members) {
     if (job == own_.name && rank == PMIX_RANK_WILDCARD) {
       for (int task = 0; task < std::ssize(own_.tasks); ++task) gathering.queues[task];
       gathering.is_local &= own_.tasks.size() == own_.job.size();
-      gathering.is_whole_fence = key.kind == Kind::kFence && key.members.size() == 1;
     } else if (const std::optional<int> task = own_.TaskOf(rank); task && job == own_.name) {
       gathering.queues[*task];
     } else {
       gathering.is_local = false;
     }
   }
-  gathering.lost_member =
-      std::ranges::any_of(gone_, [&](int task) { return gathering.queues.contains(task); });
+  for (const int task : gone_) {
+    if (key.is_tolerant) gathering.queues.erase(task);
+    gathering.lost_member |= gathering.queues.contains(task);
+  }
   return gathering;
 }
 
@@ -119,7 +136,7 @@ void Gatherings::StartIfComplete(Position position) {
   const bool needs_libpmix =
       key.kind != Kind::kFence ||
       (!gathering.is_local && std::ranges::any_of(entries, &Entry::may_collect));
-  if (gathering.is_whole_fence) {
+  if (gathering.is_round) {
     const auto [first, last] = std::ranges::minmax_element(entries, {}, &Entry::since);
     collectives_.NoteArrivals(last->call.task, last->since - first->since);
   }
@@ -129,15 +146,15 @@ void Gatherings::StartIfComplete(Position position) {
   for (Entry& entry : entries) calls.push_back(std::move(entry.call));
 
   // A round of the tree waits for the other nodes by itself, but it cannot be called off.
-  if (gathering.is_local || (gathering.is_whole_fence && !deadline)) {
+  if (gathering.is_local || (gathering.is_round && !deadline)) {
     return Perform(position, std::move(calls), needs_libpmix);
   }
   Collectives::Collective roll = {
-      .kind = gathering.is_whole_fence
-                  ? "before a round"
-                  : absl::StrCat("before ", NameOf(key.kind), " ", key.group),
+      .kind = gathering.is_round ? "before a round"
+                                 : absl::StrCat("before ", NameOf(key.kind), " ", key.group),
       .data = needs_libpmix ? "1" : "",
-      .precedes_round = gathering.is_whole_fence};
+      .precedes_round = gathering.is_round,
+      .is_tolerant = key.is_tolerant};
   for (const auto& [job, rank] : key.members) roll.members.push_back(MakeProc(job, rank));
   if (deadline) {
     const auto left = std::chrono::ceil<std::chrono::seconds>(*deadline - Clock::now());
@@ -156,7 +173,7 @@ void Gatherings::Perform(Position position, std::vector<Call> calls, bool needs_
   if (key.kind == Kind::kDestruct) groups_.erase(key.group);
   if (needs_libpmix) {
     port_.PassToLibpmix(std::move(calls), [=, this] { Finish(position, {}, PMIX_SUCCESS); });
-  } else if (gathering.is_whole_fence) {
+  } else if (gathering.is_round) {
     collectives_.JoinRound("", [=, this, calls = std::move(calls)](pmix_status_t status, auto) {
       Finish(position, calls, status);
     });
@@ -197,7 +214,7 @@ bool Gatherings::FailEntries(pmix_status_t status,
 // job and names the cause. With an error they would fail at once, and be taken for the cause.
 void Gatherings::FailHopelessEntries() {
   FailEntries(PMIX_ERR_UNREACH, [](const Gathering& gathering, const Entry& entry) {
-    return gathering.lost_member && (!gathering.is_whole_fence || entry.deadline);
+    return gathering.lost_member && (!gathering.is_round || entry.deadline);
   });
 }
 
@@ -215,9 +232,9 @@ void Gatherings::ReportWaits() {
   proto::pmix::Event::Waits& waits = *event.mutable_waits();
   for (const auto& [key, gathering] : open_) {
     for (const auto& [task, queue] : gathering.queues) {
-      if (gathering.is_whole_fence && !queue.empty() && !queue.front().deadline) {
+      if (gathering.is_round && !queue.empty() && !queue.front().deadline) {
         waits.add_for_round(task);
-      } else if (!queue.empty() || (gathering.under_way && !gathering.is_whole_fence)) {
+      } else if (!queue.empty() || (gathering.under_way && !gathering.is_round)) {
         waits.add_for_group(task);
       }
     }

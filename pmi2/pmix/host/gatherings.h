@@ -59,6 +59,9 @@ class Gatherings {
     ClientRequest::Kind kind;
     std::string group;
     std::vector<Member> members;  // Sorted.
+    // A fence of a whole fault-tolerant job that carries no data. It waits for no task that is
+    // gone.
+    bool is_tolerant = false;
 
     auto operator<=>(const Key&) const = default;
   };
@@ -72,7 +75,7 @@ class Gatherings {
 
   // Collectives with the same key take place one after another.
   struct Gathering {
-    bool is_whole_fence = false;
+    bool is_round = false;
     bool is_local = true;
     std::map<int, std::deque<Entry>> queues;  // One for each member on this node.
     size_t present = 0;                       // The queues that are not empty.
@@ -83,6 +86,7 @@ class Gatherings {
   using Position = std::map<Key, Gathering>::iterator;
 
   std::optional<Key> KeyOf(const ClientRequest& request) const;
+  bool IsWholeFence(const Key& key) const;
   Gathering Plan(const Key& key) const;
   void StartIfComplete(Position position);
   void Perform(Position position, std::vector<Call> calls, bool needs_libpmix);

@@ -33,6 +33,7 @@ void Server::OnCommand(const proto::pmix::Command& command) {
   if (command.has_surroundings()) {
     step_directory_ = command.surroundings().directory();
     jobs_.AddSurroundings(command.surroundings());
+    if (own_.job.fault_tolerant()) PassOnLosses(/*known=*/0);
     Event event;
     event.set_ready(true);
     agent_.Tell(std::move(event));
@@ -41,6 +42,25 @@ void Server::OnCommand(const proto::pmix::Command& command) {
     clients_.OnGone(static_cast<int>(command.task_gone()));
     fetches_.FailHopeless();
   }
+}
+
+// libpmix keeps each event for the clients that have yet to ask for it.
+void Server::PassOnLosses(uint32_t known) {
+  proto::pmix::Request request;
+  request.set_await_losses(known);
+  agent_.AskLeader(request, [this, known](pmix_status_t status, const auto& response) {
+    if (status != PMIX_SUCCESS) return agent_.Fail("the launcher can no longer tell of lost ranks");
+    const pmix_proc_t self = MakeProc(kServerNamespace, 0);
+    for (const proto::pmix::Process& lost : response.lost()) {
+      const pmix_proc_t rank = MakeProc(own_.namespaces.OfJob(lost.job()), lost.rank());
+      auto* details = new Infos;
+      details->Add(PMIX_EVENT_AFFECTED_PROC, &rank, PMIX_PROC);
+      PMIx_Notify_event(
+          PMIX_ERR_PROC_TERM_WO_SYNC, &self, PMIX_RANGE_LOCAL, details->data(), details->size(),
+          [](pmix_status_t, void* sent) { delete static_cast<Infos*>(sent); }, details);
+    }
+    PassOnLosses(known + response.lost_size());
+  });
 }
 
 // The agent removes the same files, but it may have been killed.

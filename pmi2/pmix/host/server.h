@@ -40,6 +40,8 @@ class Server {
   Fetches& fetches() { return fetches_; }
 
  private:
+  void PassOnLosses(uint32_t known);
+
   EventLoop& loop_;
   const OwnJob own_;
   AgentLink& agent_;

@@ -6,6 +6,7 @@ wireup_e2e_test(
         "client_test.cc",
         "fixture.cc",
         "fixture.h",
+        "loss_test.cc",
         "mpi_test.cc",
     ],
     data = [

@@ -1,5 +1,7 @@
 #include "testing/e2e/pmix/fixture.h"
 
+#include <unistd.h>
+
 #include <cstdlib>
 #include <iostream>
 #include <memory>
@@ -39,6 +41,15 @@ Cluster& SharedCluster() {
   if (shared.ok()) return **shared;
   std::cerr << shared.status() << "\n";
   std::abort();
+}
+
+void RequirePrefix(const std::string& prefix) {
+  if (prefix.empty() || access(prefix.c_str(), R_OK) == 0) return;
+  const std::string message = prefix + " is missing: install micromamba, and run ./dev test";
+  if (absl::NullSafeStringView(std::getenv("CI")) == "true") {
+    FAIL() << message;
+  }
+  GTEST_SKIP() << message;
 }
 
 cluster::Result RunOnLogin(const Words& command, const Words& environment) {

@@ -22,6 +22,11 @@ Words operator+(Words front, const Words& back);
 // Three nodes of 16 CPUs.
 cluster::Cluster& SharedCluster();
 
+inline constexpr char kOpenMpi5Prefix[] = "/var/cache/wireup/openmpi5";
+
+// For SetUp. Skips the test, or fails it in CI, if that MPI library has not been fetched.
+void RequirePrefix(const std::string& prefix);
+
 cluster::Result RunOnLogin(const Words& command, const Words& environment = {});
 
 // The lines that Wireup wrote among a launcher's errors, less their prefix.

@@ -1,10 +1,7 @@
 // Real MPI libraries. The distribution's programs run on conda-forge's newer libraries too, which
 // keep their binary interface. ./dev test fetches those: see tools/dev/lib/newer_mpis.sh.
 
-#include <unistd.h>
-
 #include <csignal>
-#include <cstdlib>
 #include <string>
 #include <tuple>
 
@@ -36,7 +33,7 @@ struct Mpi {
 void PrintTo(const Mpi& mpi, std::ostream* stream) { *stream << mpi.label; }
 
 const Mpi kOpenMpi = {"SystemOpenMpi", "openmpi_scenario", "Open MPI ", ""};
-const Mpi kOpenMpi5 = {"OpenMpi5", "openmpi_scenario", "Open MPI 5", "/var/cache/wireup/openmpi5"};
+const Mpi kOpenMpi5 = {"OpenMpi5", "openmpi_scenario", "Open MPI 5", kOpenMpi5Prefix};
 const Mpi kMpich = {"SystemMpich", "mpi_scenario", "MPICH ", ""};
 const Mpi kMpich5 = {"Mpich5", "mpi_scenario", "MPICH 5", "/var/cache/wireup/mpich5"};
 const Mpi kMvapich = {"Mvapich", "mpi_scenario", "MVAPICH 4", "/var/cache/wireup/mvapich4"};
@@ -49,15 +46,7 @@ bool SystemHasOpenMpi5() {
 
 class MpiTest : public testing::TestWithParam<std::tuple<Mpi, Launcher>> {
  protected:
-  void SetUp() override {
-    if (mpi().prefix.empty() || access(mpi().prefix.c_str(), R_OK) == 0) return;
-    const std::string message =
-        mpi().prefix + " is missing: install micromamba, and run ./dev test";
-    if (absl::NullSafeStringView(std::getenv("CI")) == "true") {
-      FAIL() << message;
-    }
-    GTEST_SKIP() << message;
-  }
+  void SetUp() override { RequirePrefix(mpi().prefix); }
 
   static const Mpi& mpi() { return std::get<Mpi>(GetParam()); }
   static Launcher launcher() { return std::get<Launcher>(GetParam()); }
