@@ -22,6 +22,7 @@ wireup_binary(
         "//pmi2/client:libpmi2.so.0",
         "//pmi2/run:pmi2run",
         "//slurm_plugins:mpi_pmi2.so",
+        "//slurm_plugins/pmix",
         "//testing/programs:exchange_pmi2",
         "//testing/programs:exchange_pmix",
         "//testing/programs:mpi_hello",

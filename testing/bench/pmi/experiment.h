@@ -30,7 +30,7 @@ struct Contender {
 
   bool uses_our_agent() const {
     return launcher == Launcher::kPmi2run ||
-           (launcher == Launcher::kPmi2 && plugin != Plugin::kSlurms);
+           (launcher <= Launcher::kPmix && plugin != Plugin::kSlurms);
   }
 };
 

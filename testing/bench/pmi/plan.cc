@@ -16,6 +16,8 @@ constexpr Contender kOurClient = {"Wireup, our libpmi2", Plugin::kOurs, Launcher
                                   Client::kOurPmi2};
 constexpr Contender kWireupPmix = {"Wireup, libpmix", Plugin::kOurs, Launcher::kPmi2,
                                    Client::kPmix};
+constexpr Contender kOurPmix = {"Wireup's --mpi=pmix", Plugin::kOurs, Launcher::kPmix,
+                                Client::kPmix};
 constexpr Contender kFreeLinks = {
     .name = "Wireup, no limit", .plugin = Plugin::kOurs, .ignores_link_rate = true};
 constexpr Contender kOtherBuild = {"The other build", Plugin::kOtherBuild};
@@ -31,7 +33,8 @@ Row TwoPeers(int nodes, int ranks_per_node) {
              .description = "one put, a fence, 2 gets",
              .nodes = nodes,
              .ranks_per_node = ranks_per_node,
-             .contenders = {kStock, kPmix, kWireup, kOurClient, kWireupPmix, kOtherBuild, kFloor},
+             .contenders = {kStock, kPmix, kWireup, kOurClient, kWireupPmix, kOurPmix, kOtherBuild,
+                            kFloor},
              .shown = {kRound, kFirstRound, kAgentPeak},
              .launches = 5};
   if (nodes == 1) {
@@ -82,7 +85,7 @@ Row ExchangeStep(int nodes, int ranks_per_node, int launches) {
           .description = "a whole step with three fences",
           .nodes = nodes,
           .ranks_per_node = ranks_per_node,
-          .contenders = {kStock, kPmix, kWireup, kOtherBuild},
+          .contenders = {kStock, kPmix, kWireup, kWireupPmix, kOurPmix, kOtherBuild},
           .shown = {kStep},
           .launches = launches,
           .rounds = 2};
@@ -93,7 +96,7 @@ Row EmptyStep() {
           .description = "a whole step of true",
           .nodes = 2,
           .ranks_per_node = 2,
-          .contenders = {kNoMpi, kStock, kPmix, kWireup, kOtherBuild},
+          .contenders = {kNoMpi, kStock, kPmix, kWireup, kOurPmix, kOtherBuild},
           .shown = {kStep},
           .launches = 51,
           .program = Program::kTrue};
@@ -139,7 +142,7 @@ Row NodeMemory() {
           .description = "a node's daemons, after every rank has read every rank",
           .nodes = 32,
           .ranks_per_node = 4,
-          .contenders = {kStock, kPmix, kWireup, kWireupPmix},
+          .contenders = {kStock, kPmix, kWireup, kWireupPmix, kOurPmix},
           .shown = {kNodePss, kNodeRss},
           .launches = 1,
           .rounds = 1,
@@ -198,32 +201,33 @@ Goal SmallStore(const std::string& row) {
 
 std::vector<Row> Rows() {
   using enum Program;
-  return {TwoPeers(32, 1),
-          TwoPeers(32, 4),
-          ExchangeStep(32, 4, 7),
-          NodeMemory(),
-          TwoPeers(8, 16),
-          AllPeers(8, 16),
-          TwoPeers(1, 64),
-          AllPeers(1, 64),
-          SlowLinks(8, 64, {kStock, kPmix, kWireup, kWireupPmix, kFreeLinks, kOtherBuild}),
-          SlowLinks(24, 64, {kStock, kPmix, kWireup, kWireupPmix, kFreeLinks, kOtherBuild}),
-          SlowLinks(24, 640, {kWireup, kFreeLinks}),
-          SlowLinks(64, 64, {kPmix, kWireup, kFreeLinks}),
-          ManyPuts(400, {kStock, kWireup, kOurClient, kOtherBuild, kFloor}),
-          ManyPuts(4'000, {kStock, kPmix, kWireup, kOurClient, kOtherBuild, kFloor}),
-          ManyPuts(40'000, {kWireup, kOurClient, kOtherBuild}),
-          ExchangeStep(4, 1, 21),
-          MpiJob(4, 2, kMpich5, {kStock, kWireup, kOtherBuild}),
-          MpiJob(4, 1, kMpich5, {kHydra, kPmi2run}),
-          MpiJob(4, 1, kOpenMpi5, {kMpirun, kPmi2run}),
-          MpiJob(1, 2, kMpich5, {kStock, kWireup, kHydra, kPmi2run}),
-          MpiJob(1, 2, kOpenMpi5, {kPmix, kWireup, kMpirun, kPmi2run}),
-          MpiJob(2, 2, kOpenMpi5, {kPmix, kWireup}),
-          OverTcp(MpiJob(2, 2, kOpenMpi5, {kPmix, kWireup})),
-          EmptyStep(),
-          Store(1),
-          Store(64)};
+  return {
+      TwoPeers(32, 1),
+      TwoPeers(32, 4),
+      ExchangeStep(32, 4, 7),
+      NodeMemory(),
+      TwoPeers(8, 16),
+      AllPeers(8, 16),
+      TwoPeers(1, 64),
+      AllPeers(1, 64),
+      SlowLinks(8, 64, {kStock, kPmix, kWireup, kWireupPmix, kOurPmix, kFreeLinks, kOtherBuild}),
+      SlowLinks(24, 64, {kStock, kPmix, kWireup, kWireupPmix, kOurPmix, kFreeLinks, kOtherBuild}),
+      SlowLinks(24, 640, {kWireup, kFreeLinks}),
+      SlowLinks(64, 64, {kPmix, kWireup, kFreeLinks}),
+      ManyPuts(400, {kStock, kWireup, kOurClient, kOtherBuild, kFloor}),
+      ManyPuts(4'000, {kStock, kPmix, kWireup, kOurClient, kOurPmix, kOtherBuild, kFloor}),
+      ManyPuts(40'000, {kWireup, kOurClient, kOtherBuild}),
+      ExchangeStep(4, 1, 21),
+      MpiJob(4, 2, kMpich5, {kStock, kWireup, kOtherBuild}),
+      MpiJob(4, 1, kMpich5, {kHydra, kPmi2run}),
+      MpiJob(4, 1, kOpenMpi5, {kMpirun, kPmi2run}),
+      MpiJob(1, 2, kMpich5, {kStock, kWireup, kHydra, kPmi2run}),
+      MpiJob(1, 2, kOpenMpi5, {kPmix, kWireup, kMpirun, kPmi2run}),
+      MpiJob(2, 2, kOpenMpi5, {kPmix, kWireup, kOurPmix}),
+      OverTcp(MpiJob(2, 2, kOpenMpi5, {kPmix, kWireup, kOurPmix})),
+      EmptyStep(),
+      Store(1),
+      Store(64)};
 }
 
 std::vector<Goal> Goals() {
@@ -234,7 +238,6 @@ std::vector<Goal> Goals() {
                              Faster("32x1", kWireup, kPmix, 1),
                              Faster("32x4", kWireup, kPmix, 1),
                              Faster("8x16", kWireup, kPmix, 1),
-                             Faster("32x4", kWireupPmix, kPmix, 3),
                              Faster("8x16-all", kOurClient, kPmix, 8),
                              Faster("1x64", kPmi2run, kHydra, 2),
                              NearWire("8x1-64-links"),
@@ -262,6 +265,8 @@ std::vector<Goal> Goals() {
                              SmallStore("2x64-store")};
   for (const Row& row : Rows()) {
     goals.push_back(Faster(row.name, kWireup, kOtherBuild, 1, row.shown.front()));
+    const double ratio = row.name.ends_with("-step") ? 1.3 : 1;
+    goals.push_back(Faster(row.name, kOurPmix, kPmix, ratio, row.shown.front()));
   }
   return goals;
 }

@@ -177,7 +177,10 @@ absl::StatusOr<Testbed::Site*> Testbed::SiteFor(const Row& row, const Contender&
                    "testing/programs/exchange_pmix", "testing/programs/mpi_hello",
                    "testing/programs/openmpi_hello"},
       .libraries = {"pmi2/client/libpmi2.so.0"}};
-  if (contender.plugin == Plugin::kOurs) options.plugins = {"slurm_plugins/mpi_pmi2.so"};
+  if (contender.plugin == Plugin::kOurs) {
+    options.plugins = {"slurm_plugins/mpi_pmi2.so", "slurm_plugins/pmix/mpi_pmix.so",
+                       "slurm_plugins/pmix/mpi_pmix_v4.so", "slurm_plugins/pmix/mpi_pmix_v5.so"};
+  }
   if (contender.plugin == Plugin::kOtherBuild) options.plugins = {other_build_};
   Site site;
   ASSIGN_OR_RETURN(site.cluster, cluster::Cluster::Create(options));
