@@ -27,6 +27,7 @@ wireup_library(
         "ticker.h",
     ],
     linkopts = ["-pthread"],
+    visibility = ["//:pmi2_users"],
     deps = [
         "//common:file",
         "//common:mutex",

@@ -64,6 +64,7 @@ wireup_library(
         "//drivers:registry",
         "//drivers:switch_driver",
         "//drivers/net:nftables",
+        "//pmi2/io",
         "//pmi2/launch",
         "//pmi2/pmix:peer",
         "//slurm_plugins/mpi:settings",

@@ -117,8 +117,10 @@ class Examination {
     const int faults = findings_.faults();
     const absl::StatusOr<pmi::PmiSettings> settings = pmi::ReadPmiSettings(settings_);
     ReportSettings(settings.status(), faults);
-    if (result.ours_loads && settings.ok() && settings->serve_pmix)
+    if (result.ours_loads && settings.ok() && settings->serve_pmix) {
       CheckPmix(result.path, findings_);
+      CheckEnroot(findings_);
+    }
     CheckAgentPorts(conf_, settings_, findings_);
   }
 

@@ -75,12 +75,22 @@ TEST_F(DoctorTest, RunsThePmixHostUnlessPmixIsOff) {
                                                          HasSubstr("ok     the kernel says who")));
   InstallPmixHost("echo no libpmix.so.2 >&2; exit 127");
   EXPECT_THAT(Examine(kFaultsFound, kPluginDir, kMpi),
-              HasSubstr("--version fails: no libpmix.so.2\n"));
+              HasSubstr("--trial fails: no libpmix.so.2\n"));
   ASSERT_OK(RemoveFile(root_.Path("ours/wireup-pmix")));
   EXPECT_THAT(Examine(kFaultsFound, kPluginDir, kMpi),
               HasSubstr("wireup-pmix beside @/ours/mpi_pmi2.so"));
   root_.Write("etc/wireup.conf", "PmiServePmix=no\n");
   EXPECT_THAT(Examine(kAllWell, kPluginDir, kMpi), Not(HasSubstr("PMIx")));
+}
+
+TEST_F(DoctorTest, AsksForOurHookBesideEnrootsOwn) {
+  setenv("ENROOT_SYSCONF_PATH", root_.Path("enroot").c_str(), 1);
+  chmod(root_.Write("enroot/hooks.d/50-slurm-pmi.sh", "").c_str(), 0755);
+  EXPECT_THAT(Examine(kFaultsFound, kPluginDir, kMpi),
+              HasSubstr("60-wireup.sh to @/enroot/hooks.d\n"));
+  chmod(root_.Write("enroot/hooks.d/60-wireup.sh", "").c_str(), 0755);
+  Examine(kAllWell, kPluginDir, kMpi);
+  unsetenv("ENROOT_SYSCONF_PATH");
 }
 
 TEST_F(DoctorTest, ReadsSlurmConfAsPeopleWriteIt) {

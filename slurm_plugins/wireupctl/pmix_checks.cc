@@ -1,40 +1,33 @@
 #include "slurm_plugins/wireupctl/pmix_checks.h"
 
 #include <netinet/in.h>
-#include <spawn.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
+#include <cstdlib>
 
 #include "common/file.h"
 #include "common/status.h"
 #include "common/unique_fd.h"
+#include "pmi2/io/spawn.h"
 #include "pmi2/launch/mpi_libraries.h"
 #include "pmi2/pmix/peer.h"
 
 namespace wireup::wireupctl {
 namespace {
 
-// The first line that `program --version` prints. If it fails, that line is the error.
-absl::StatusOr<std::string> AskVersion(std::string program) {
+// The first line that `program --trial` prints, which names libpmix. If it fails, that line is the
+// error. As slurmstepd does, this gives the program none of the administrator's variables.
+absl::StatusOr<std::string> RunTrial(const std::string& program) {
   const UniqueFd output(memfd_create("output", MFD_CLOEXEC));
   if (!output.valid()) return ErrnoError("memfd_create");
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, output.get(), STDOUT_FILENO);
-  posix_spawn_file_actions_adddup2(&actions, output.get(), STDERR_FILENO);
-  std::string option = "--version";
-  const std::array<char*, 3> words = {program.data(), option.data(), nullptr};
-  // As slurmstepd does, it gives the program none of the administrator's variables.
-  const std::array<char*, 1> variables = {nullptr};
-  pid_t child = 0;
-  errno = posix_spawn(&child, program.c_str(), &actions, nullptr, words.data(), variables.data());
-  absl::Status started = errno == 0 ? absl::OkStatus() : ErrnoError("cannot run ", program);
-  posix_spawn_file_actions_destroy(&actions);
-  RETURN_IF_ERROR(started);
+  ASSIGN_OR_RETURN(
+      const pid_t child,
+      pmi::Spawn({program, {program, "--trial"}},
+                 {.descriptors = {{output.get(), STDOUT_FILENO}, {output.get(), STDERR_FILENO}}}));
   int status = -1;
   TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
   std::array<char, 512> text = {};
@@ -42,7 +35,7 @@ absl::StatusOr<std::string> AskVersion(std::string program) {
   std::string line = text.data();
   line = line.substr(0, line.find('\n'));
   if (status == 0) return line;
-  return absl::FailedPreconditionError(absl::StrCat(program, " --version fails: ", line));
+  return absl::FailedPreconditionError(absl::StrCat(program, " --trial fails: ", line));
 }
 
 absl::Status TrySocketTable() {
@@ -60,7 +53,7 @@ absl::Status TrySocketTable() {
 void CheckPmix(const std::string& plugin, Findings& findings) {
   constexpr char kOtherwise[] = "; or put PmiServePmix=no in wireup.conf";
   const std::string program = absl::StrCat(ParentDirectory(plugin), "/", pmi::kPmixHostName);
-  if (const absl::StatusOr<std::string> version = AskVersion(program); version.ok()) {
+  if (const absl::StatusOr<std::string> version = RunTrial(program); version.ok()) {
     findings.Ok("PMIx will be served with " + *version);
   } else {
     findings.Fault(
@@ -73,6 +66,15 @@ void CheckPmix(const std::string& plugin, Findings& findings) {
     findings.Fault(absl::StrCat("PMIx: ", table.message()),
                    absl::StrCat("modprobe tcp_diag", kOtherwise));
   }
+}
+
+void CheckEnroot(Findings& findings) {
+  const char* chosen = std::getenv("ENROOT_SYSCONF_PATH");
+  const std::string hooks = absl::StrCat(chosen != nullptr ? chosen : "/etc/enroot", "/hooks.d");
+  const auto runs = [&](const char* hook) { return access((hooks + hook).c_str(), X_OK) == 0; };
+  if (!runs("/50-slurm-pmi.sh") || runs("/60-wireup.sh")) return;
+  findings.Fault("under enroot and --mpi=pmi2, each rank of Open MPI would run as a job of its own",
+                 "copy share/wireup/60-wireup.sh to " + hooks);
 }
 
 }  // namespace wireup::wireupctl

@@ -9,8 +9,11 @@
 
 namespace wireup::wireupctl {
 
-// Runs the PMIx host program that lies beside `plugin`, and tries the kernel's table of sockets.
+// Has the PMIx host program beside `plugin` serve a job, and tries the kernel's table of sockets.
 void CheckPmix(const std::string& plugin, Findings& findings);
+
+// Whether enroot, if it is installed, would pass the PMIx variables of --mpi=pmi2 into a container.
+void CheckEnroot(Findings& findings);
 
 }  // namespace wireup::wireupctl
 

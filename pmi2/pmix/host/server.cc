@@ -20,6 +20,7 @@ Server::Server(EventLoop& loop, OwnJob own, AgentLink& agent)
       fetches_(loop, own_, agent, jobs_, clients_) {}
 
 absl::Status Server::Start(pmix_server_module_t& upcalls) {
+  HookListeners();
   RETURN_IF_ERROR(jobs_.StartServer(&upcalls));
   if (!ListenerIsHooked()) return absl::InternalError("libpmix listens by means unknown to us");
   Event event;
