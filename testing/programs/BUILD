@@ -72,6 +72,12 @@ wireup_binary(
     deps = ["//pmi2"],
 )
 
+wireup_binary(
+    name = "two_agents",
+    srcs = ["two_agents.cc"],
+    deps = ["//pmi2"],
+)
+
 # Stands for the libstdc++ of an older compiler: it has that soname, and lacks the later versions.
 genrule(
     name = "old_libstdcxx",

@@ -300,6 +300,25 @@ TEST(HostTest, RunsAsTheUserOutsideSlurmAndItsDeathEndsTheStep) {
   EXPECT_THAT(Messages(result), ElementsAre(StartsWith("PMIx failed on nid00001: ")));
 }
 
+TEST(HostTest, SlurmsTaskPluginsAreAskedToCountItAsTheSteps) {
+  const auto own = cluster::Cluster::Create({.nodes = 1,
+                                             .plugins = {"slurm_plugins/mpi_pmi2.so",
+                                                         "testing/e2e/pmix/task_witness.so"},
+                                             .programs = {"testing/programs/pmix_scenario"},
+                                             .slurm_conf = {"TaskPlugin=task/witness"}})
+                       .value();
+  const Words lines = Output(own->login().Run(
+      {"srun", "--mpi=pmi2", "sh", "-c",
+       "pmix_scenario large >/dev/null; cat /tmp/added; echo $(pgrep -x wireup-pmix) by uid 0"}));
+  ASSERT_THAT(lines, SizeIs(2));
+  EXPECT_EQ(lines[0], lines[1]);
+}
+
+TEST(HostTest, TheDoctorTriesItOnTheNodesLibpmix) {
+  const Result result = SharedCluster().node(0).Run({"wireupctl", "doctor"});
+  EXPECT_THAT(result.out, HasSubstr("ok     PMIx will be served with OpenPMIx ")) << result;
+}
+
 TEST(HostTest, AnotherUserIsRefusedBeforeAnythingStarts) {
   cluster::Process job = SharedCluster().login().Start(
       OneTask({"bash", "-c", "env | grep ^PMIX_; echo listed; read; pmix_scenario fetch"}),

@@ -25,7 +25,7 @@ absl::StatusOr<std::unique_ptr<Cluster>> NewCluster() {
        .programs = {"pmi2/pmix/60-wireup.sh", "pmi2/run/pmi2run",
                     "slurm_plugins/wireupctl/wireupctl", "testing/programs/mpi_scenario",
                     "testing/programs/openmpi_hello", "testing/programs/openmpi_scenario",
-                    "testing/programs/pmix_scenario"},
+                    "testing/programs/pmix_scenario", "testing/programs/two_agents"},
        .libraries = {"pmi2/client/libpmi.so.0", "pmi2/client/libpmi2.so.0"}});
 }
 

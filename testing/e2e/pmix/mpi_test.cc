@@ -218,15 +218,23 @@ TEST_P(OpenMpiTest, SpawnsSeveralPrograms) {
 }
 
 TEST_P(OpenMpiTest, KnowsItsNeighboursAndPrograms) {
-  // The first node has an agent for each component, and only shared memory joins them.
   const Words program = OnLibrary({mpi().program, "place"});
+  const Words lines = Output(
+      RunOnLogin(Words{"salloc", "--quiet", "-N2", "-n16", "srun", "--mpi=pmi2", "-N1", "-n2"} +
+                 program + Words{":", "-N1", "-n1"} + program));
+  EXPECT_THAT(lines, ElementsAre("rank=0 node=2 numa=2 [2] [2 1] [0 2]",
+                                 "rank=1 node=2 numa=2 [2] [2 1] [0 2]",
+                                 "rank=2 node=1 numa=1 [2] [2 1] [0 2]"));
+}
+
+// Only shared memory may join the ranks.
+TEST_P(OpenMpiTest, TakesTwoComponentsOnOneMachineForOneNode) {
   const Words lines =
-      Output(RunOnLogin(Words{"srun", "--quiet", "--mpi=pmi2", "-wnid00001", "-n2"} + program +
-                            Words{":", "-wnid00001", "-n1"} + program,
-                        {"OMPI_MCA_pml=ob1", "OMPI_MCA_btl=self,vader", "OMPI_MCA_mtl=^ofi"}));
-  EXPECT_THAT(lines, ElementsAre("rank=0 node=3 numa=2 [2] [2 1] [0 2]",
-                                 "rank=1 node=3 numa=2 [2] [2 1] [0 2]",
-                                 "rank=2 node=3 numa=1 [2] [2 1] [0 2]"));
+      Output(RunOnLogin(Words{"two_agents", absl::StrCat(cluster::kPluginDir, "/wireup-pmix")} +
+                            OnLibrary({mpi().program, "place"}),
+                        {"OMPI_MCA_pml=ob1", "OMPI_MCA_btl=self,vader", "OMPI_MCA_mtl=^ofi",
+                         "OMPI_MCA_schizo=^orte,slurm"}));
+  EXPECT_THAT(lines, AllOf(SizeIs(3), Each(HasSubstr(" node=3 "))));
 }
 
 TEST_P(OpenMpiTest, RunsAfterAnInterruptedProgram) {
