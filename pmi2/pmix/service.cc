@@ -1,6 +1,7 @@
 #include "pmi2/pmix/service.h"
 
 #include <poll.h>
+#include <sys/epoll.h>
 #include <sys/eventfd.h>
 
 #include "absl/strings/str_cat.h"
@@ -73,7 +74,10 @@ void PmixService::EnterTask(int task, TaskSetup& setup) const {
 }
 
 void PmixService::Flush() {
-  if (agent_.ranks().all_gone()) gate_.Close();
+  if (agent_.ranks().all_gone()) {
+    gate_.Close();
+    passed_connections_.clear();
+  }
   if (link_ == kNoLink) return;
   if (agent_.ranks().all_gone()) {
     links_.Close(std::exchange(link_, kNoLink));
@@ -182,7 +186,9 @@ void PmixService::SendSurroundings(int tries_left) {
 void PmixService::PassConnection() {
   const bool can_try = ready_ && link_ != kNoLink;
   if (can_try && host_->PassConnection(held_connection_.get())) {
-    held_connection_.reset();
+    const int fd = held_connection_.get();
+    passed_connections_[fd] = loop_.Add(std::move(held_connection_), EPOLLRDHUP,
+                                        [this, fd](uint32_t) { passed_connections_.erase(fd); });
   } else if (can_try) {
     loop_.After(kRetryInterval, [this] { PassConnection(); });
   }

@@ -2,6 +2,7 @@
 #define WIREUP_PMI2_PMIX_SERVICE_H_
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <string>
 #include <utility>
@@ -82,9 +83,10 @@ class PmixService final : private Gate::Delegate, private PmixPort, private Link
   bool started_ = false;
   bool has_had_client_ = false;
   bool ready_ = false;
-  // The gate is paused while the host cannot take this. Should the host fail, it stays open:
-  // Open MPI 5 runs on as a job of one rank when its connection closes.
-  UniqueFd held_connection_;
+  UniqueFd held_connection_;  // The gate is paused while the host cannot take this.
+  // These stay open if the host dies. Its clients would fail first and be taken for the cause, or
+  // run on as jobs of one rank.
+  std::map<int, std::unique_ptr<EventLoop::Watch>> passed_connections_;
   bool reported_stranger_ = false;
 };
 

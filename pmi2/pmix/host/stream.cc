@@ -17,6 +17,10 @@ Stream::Stream(EventLoop& loop, UniqueFd socket, std::function<size_t(absl::stri
         if (events != EPOLLOUT) Read();
       })) {}
 
+Stream::~Stream() {
+  if (is_open()) shutdown(watch_->fd(), SHUT_RDWR);
+}
+
 void Stream::Send(absl::string_view bytes) {
   if (!is_open()) return;
   if (output_.empty()) bytes.remove_prefix(Write(bytes));

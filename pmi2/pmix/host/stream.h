@@ -20,6 +20,8 @@ class Stream {
   Stream(EventLoop& loop, UniqueFd socket, std::function<size_t(absl::string_view)> on_input,
          std::function<void()> on_end);
   Stream(const Stream&) = delete;
+  // The peer reads the end, even if another process has the socket too.
+  ~Stream();
 
   // False after the end, or if the kernel had no room for it.
   bool is_open() const { return watch_ != nullptr; }

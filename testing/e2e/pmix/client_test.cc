@@ -300,6 +300,16 @@ TEST(HostTest, RunsAsTheUserOutsideSlurmAndItsDeathEndsTheStep) {
   EXPECT_THAT(Messages(result), ElementsAre(StartsWith("PMIx failed on nid00001: ")));
 }
 
+TEST(HostTest, RanksThatWaitWhenItDiesAreNotBlamed) {
+  const Result result = RunOnLogin({"srun", "--mpi=pmi2", "-wnid00001", "-n2", "bash", "-c",
+                                    "((PMIX_RANK == 0)) || { pmix_scenario hold | { read; kill "
+                                    "-KILL $(pgrep -x wireup-pmix); }; };"
+                                    " exec pmix_scenario large"});
+  EXPECT_EQ(result.exit_code, 1) << result;
+  EXPECT_THAT(Messages(result), ElementsAre(StartsWith("PMIx failed on nid00001: ")));
+  EXPECT_THAT(result.err, Not(HasSubstr("PMIx_")));
+}
+
 TEST(HostTest, SlurmsTaskPluginsAreAskedToCountItAsTheSteps) {
   const auto own = cluster::Cluster::Create({.nodes = 1,
                                              .plugins = {"slurm_plugins/mpi_pmi2.so",
