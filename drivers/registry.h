@@ -29,6 +29,7 @@ struct Diagnosis {
   struct Check {
     std::string subject;  // Such as "network namespaces".
     absl::Status result;
+    bool slurmd_mends_it = false;  // So on a node, a failure is no fault.
   };
 
   std::string backend;  // The one that would run.

@@ -10,9 +10,7 @@
 #ifndef WIREUP_DRIVERS_SWITCH_DRIVER_H_
 #define WIREUP_DRIVERS_SWITCH_DRIVER_H_
 
-#include <cstdint>
 #include <memory>
-#include <optional>
 #include <string>
 
 #include "absl/status/status.h"
@@ -95,6 +93,10 @@ class SwitchDriver {
     return absl::OkStatus();
   }
 
+  // Any slurmstepd starts, also for a batch script, so it must be cheap. After an error nothing of
+  // the step runs, and the node is drained with the message as the reason.
+  virtual absl::Status CheckNode() const { return absl::OkStatus(); }
+
   // srun starts, as its user. An error stops it.
   virtual absl::Status CheckLauncher() const { return absl::OkStatus(); }
 
@@ -107,20 +109,6 @@ class SwitchDriver {
   // a step manager (enable_stepmgr).
   virtual bool AllocatesInController() const { return true; }
   virtual std::string JobInfoFor(absl::string_view /*network*/) const { return EmptyJobInfo(); }
-
-  // In srun, if slurm.conf has no SrunPortRange: the ports on which it is to listen.
-  virtual std::optional<NumberRange> LauncherPorts() const { return std::nullopt; }
-
-  // In srun: a short text for NodeStep::launcher_description. Its user can forge it.
-  virtual std::string DescribeLauncher() const { return ""; }
-
-  // If true, EnterJob is called in every slurmstepd, also for batch, extern and interactive steps.
-  virtual bool ServesWholeJobs() const { return false; }
-
-  // As root, before each process that slurmstepd forks, so it must be cheap after the first time.
-  // After an error that process runs no program, but prints the message and fails. In the extern
-  // step it is called once, when logins can be adopted, and an error cancels the job.
-  virtual absl::Status EnterJob(uint32_t /*job_id*/) const { return absl::OkStatus(); }
 };
 
 }  // namespace wireup

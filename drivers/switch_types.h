@@ -20,15 +20,6 @@ namespace wireup {
 
 using Environment = std::map<std::string, std::string>;
 
-// A running job, as slurmctld describes it. A heterogeneous job is described whole.
-struct JobDescription {
-  uint32_t leader_job_id = 0;
-  uid_t uid = 0;
-  std::vector<std::string> nodes;     // NodeNames, each once.
-  std::vector<std::string> networks;  // The --network of each component that has one.
-  bool is_batch = false;
-};
-
 // The Slurm daemon that a driver runs in.
 struct SwitchHost {
   Settings settings;                    // wireup.conf.
@@ -49,18 +40,8 @@ struct SwitchHost {
                                          const std::vector<std::string>& nodes)>
       nodes_without_step;
 
-  // In slurmd: asks slurmctld, and waits for it if it is restarting.
-  std::function<absl::StatusOr<JobDescription>(uint32_t job_id)> describe_job;
-
   // The NodeHostname of a NodeName.
   std::function<std::string(const std::string& node_name)> node_hostname;
-
-  std::vector<std::string> controller_hosts;  // The names or addresses of every slurmctld.
-  std::optional<NumberRange> srun_ports;      // SrunPortRange.
-  bool srun_binds_one_address = false;        // NoInAddrAny.
-
-  // JobAcctGatherType is jobacct_gather/cgroup, but ProctrackType is not proctrack/cgroup.
-  bool only_accounting_uses_cgroups = false;
 
   // On a node: has slurmctld show a line in the job's output, or at its salloc.
   std::function<void(uint32_t job_id, std::string text)> notify_job;
@@ -124,7 +105,6 @@ struct NodeStep {
 
   std::vector<std::string> command;  // The tasks' program and arguments.
   std::string launcher_address;      // Where its srun listens, in numbers.
-  std::string launcher_description;  // From SwitchDriver::DescribeLauncher.
 };
 
 enum class SuspendEvent : uint8_t { kBeforeSuspend, kAfterSuspend, kBeforeResume, kAfterResume };

@@ -40,7 +40,7 @@ slurm_plugin(
 )
 
 slurm_plugin(
-    description = "Wireup: only a job reaches its ports",
+    description = "Wireup: only the user of a job reaches its ports",
     id = 122,
     type = "switch/job_firewall",
     deps = [

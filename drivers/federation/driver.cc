@@ -6,6 +6,8 @@
 #include "common/status.h"
 #include "drivers/federation/controller.h"
 #include "drivers/federation/node.h"
+#include "drivers/guard/client.h"
+#include "drivers/guard/options.h"
 
 namespace wireup::federation {
 namespace {
@@ -42,8 +44,9 @@ class FederationDriver final : public SwitchDriver {
 
   absl::Status StartNode(const SwitchHost& host, bool clean) const override {
     ASSIGN_OR_RETURN(const Options options, NodeOptions(host));
-    if (const absl::Status swept = SweepNode(options, clock_); !swept.ok())
-      LogError(swept.message());
+    absl::Status status = SweepNode(options, clock_);
+    if (options.backend == kLinuxBackend) status.Update(guard::KeepServiceRunning(host.node_name));
+    if (!status.ok()) LogError(status.message());
     ASSIGN_OR_RETURN(const std::unique_ptr<Backend> backend, NewBackend(options));
     ASSIGN_OR_RETURN(const std::vector<Adapter> adapters, ReadNodeAdapters(host));
     LogInfo("the ", options.backend, " backend serves this node's ", adapters.size(), " adapters");
@@ -84,7 +87,8 @@ std::unique_ptr<SwitchDriver> NewFederationDriver(Clock& clock) {
 }
 
 absl::StatusOr<Diagnosis> Diagnose(const Settings& settings, const std::string& directory) {
-  ASSIGN_OR_RETURN(const Options options, ReadOptions(settings, VendorBuiltIn()));
+  ASSIGN_OR_RETURN(Options options, ReadOptions(settings, VendorBuiltIn()));
+  options.guard_port = guard::ReadOptions(settings).value_or(guard::Options()).port;
   ASSIGN_OR_RETURN(const AdapterConfig config, AdapterConfig::Read(directory));
   ASSIGN_OR_RETURN(const std::vector<Node> nodes, config.Nodes());
   const absl::StatusOr<std::unique_ptr<Backend>> backend = NewBackend(options);

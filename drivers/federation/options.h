@@ -15,6 +15,7 @@ struct Options {
   std::string backend = kLinuxBackend;
   uint16_t first_port = 20000;
   std::string directory = "/run/wireup/federation";
+  uint16_t guard_port = 0;  // JobFirewallPort, for the doctor.
 };
 
 absl::StatusOr<Options> ReadOptions(const Settings& settings, bool vendor_built_in);

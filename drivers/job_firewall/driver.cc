@@ -2,17 +2,13 @@
 
 #include <unistd.h>
 
-#include <atomic>
-#include <optional>
 #include <string>
 
-#include "common/hostlist.h"
 #include "common/pack.h"
 #include "common/status.h"
-#include "drivers/job_firewall/cgroup.h"
-#include "drivers/job_firewall/join.h"
-#include "drivers/job_firewall/node.h"
-#include "drivers/job_firewall/options.h"
+#include "drivers/guard/claims.h"
+#include "drivers/guard/client.h"
+#include "drivers/guard/openings.h"
 
 namespace wireup::job_firewall {
 namespace {
@@ -32,8 +28,6 @@ absl::string_view ReadJobInfo(PackReader& reader) {
   return reader.Mem();
 }
 
-std::string OwnCgroup() { return CgroupOf(getpid()).value_or(""); }
-
 class Controller final : public SwitchController {
  public:
   absl::StatusOr<std::string> Allocate(const StepRequest& request) override {
@@ -45,15 +39,20 @@ class Controller final : public SwitchController {
 
 class Step final : public SwitchStep {
  public:
-  explicit Step(bool open) : open_(open) {}
+  Step(bool open, bool has_claim) : open_(open), has_claim_(has_claim) {}
 
   Environment TaskEnvironment() const override {
     return {{"WIREUP_NETWORK", open_ ? "open" : "isolated"}};
   }
-  absl::Status Finish() override { return absl::OkStatus(); }
+  absl::Status Finish() override {
+    // The service drops the claim of a slurmstepd that has ended, too.
+    if (has_claim_) guard::WithdrawClaim(guard::ClaimNameOfStep(getpid())).IgnoreError();
+    return absl::OkStatus();
+  }
 
  private:
   bool open_;
+  bool has_claim_;
 };
 
 class Driver final : public SwitchDriver {
@@ -68,40 +67,26 @@ class Driver final : public SwitchDriver {
     return std::make_unique<Controller>();
   }
 
-  // A clean start forgets nothing: a job stays guarded for as long as it has a process.
   absl::Status StartNode(const SwitchHost& host, bool /*clean*/) const override {
-    static std::atomic_flag started;
-    return started.test_and_set() ? absl::OkStatus() : StartNodeThreads(host);
+    return guard::KeepServiceRunning(host.node_name);
   }
 
-  std::optional<NumberRange> LauncherPorts() const override {
-    if (DescribeLauncher().empty()) return std::nullopt;
-    return kDefaultSrunPorts;
-  }
+  absl::Status CheckNode() const override { return guard::WaitUntilGuarding(); }
 
-  std::string DescribeLauncher() const override { return JobOfCgroup(OwnCgroup()); }
-
-  bool ServesWholeJobs() const override { return true; }
-  absl::Status EnterJob(uint32_t job_id) const override { return StayJoined(job_id); }
-
-  absl::StatusOr<std::unique_ptr<SwitchStep>> StartStep(const SwitchHost& /*host*/,
+  absl::StatusOr<std::unique_ptr<SwitchStep>> StartStep(const SwitchHost& host,
                                                         const NodeStep& step,
                                                         absl::string_view job_info) const override {
-    if (!step.allocated) return std::make_unique<Step>(/*open=*/true);
-    proto::JoinRequest request;
-    request.set_job_id(step.job_id);
-    request.set_step_nodes(RangedHostlist(step.layout.nodes));
-    request.set_launcher_address(step.launcher_address);
-    const std::string& launcher_job = step.launcher_description;
-    request.set_launcher_in_other_job(!launcher_job.empty() &&
-                                      launcher_job != JobOfSlurmstepd(OwnCgroup(), step.job_id) &&
-                                      launcher_job != absl::StrCat(step.leader_job_id));
-    // The job info has passed through srun, so slurmd checks this against what the site allows.
     PackReader reader(job_info);
-    request.set_network(std::string(ReadJobInfo(reader)));
+    const absl::string_view network = ReadJobInfo(reader);
     RETURN_IF_ERROR(reader.Finish());
-    ASSIGN_OR_RETURN(const proto::JoinReply reply, Join(request));
-    return std::make_unique<Step>(reply.open());
+    ASSIGN_OR_RETURN(const guard::Options options, guard::ReadOptions(host.settings));
+    ASSIGN_OR_RETURN(const guard::Openings openings, guard::ParseNetwork(network, options));
+    const bool has_claim = openings != guard::Openings();
+    if (has_claim) {
+      RETURN_IF_ERROR(guard::MakeClaim(guard::ClaimNameOfStep(getpid()),
+                                       guard::ClaimOf(openings, step.job_id, step.uid, getpid())));
+    }
+    return std::make_unique<Step>(openings.all || !options.enforce, has_claim);
   }
 };
 

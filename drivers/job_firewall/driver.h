@@ -1,7 +1,7 @@
-// switch/job_firewall: only a job reaches its own TCP and UDP ports, on the node's own network.
+// switch/job_firewall: a job's TCP and UDP ports answer only its user, on the node's own network.
 //
-// slurmctld has no part in it. Each slurmstepd joins its job (join.h), and threads in slurmd
-// (node.h) keep the nftables rules (rules.h) and tell the job's other nodes (greetings.h).
+// The service wireup-guard (drivers/guard) does the work. This driver keeps it running, lets no
+// step start without it, and tells it of a step's --network.
 
 #ifndef WIREUP_DRIVERS_JOB_FIREWALL_DRIVER_H_
 #define WIREUP_DRIVERS_JOB_FIREWALL_DRIVER_H_

@@ -1,21 +1,26 @@
 #include <string>
 
-#include "drivers/job_firewall/describe.h"
-#include "drivers/job_firewall/diagnose.h"
+#include "drivers/guard/options.h"
 #include "drivers/job_firewall/driver.h"
-#include "drivers/job_firewall/options.h"
+#include "drivers/job_firewall/inspect.h"
+#include "drivers/job_firewall/old_records.h"
 #include "drivers/registry.h"
 
 namespace wireup::job_firewall {
 namespace {
+
+bool IsTurnedOn(const Settings& settings) {
+  return guard::ReadOptions(settings).value_or(guard::Options()).turned_on;
+}
 
 const Registrar<SwitchDriver> kRegistrar({
     .name = "job_firewall",
     .create = NewDriver,
     .diagnose = [](const Settings& settings,
                    const std::string& /*directory*/) { return Diagnose(settings); },
-    .settings_prefix = kSettingsPrefix,
-    .describe = DescribeRecord,
+    .settings_prefix = guard::kSettingsPrefix,
+    .is_turned_on = IsTurnedOn,
+    .describe = DescribeOldRecord,
     .list_jobs = ListJobs,
 });
 

@@ -19,11 +19,9 @@ wireup_library(
     linkopts = ["-ldl"],
     deps = [
         ":detached",
+        ":netlink",
+        "//common:file",
         "//common:mutex",
-        "//common:periodic_thread",
-        "//common:status",
-        "//common:unique_fd",
-        "@system//:mnl",
     ],
 )
 
@@ -64,19 +62,29 @@ wireup_library(
     hdrs = ["sockets.h"],
     deps = [
         ":interfaces",
+        ":netlink",
         "//common:log",
         "//common:ranges",
+    ],
+)
+
+wireup_library(
+    name = "netlink",
+    srcs = ["netlink.cc"],
+    hdrs = ["netlink.h"],
+    deps = [
+        "//common:status",
+        "//common:unique_fd",
         "@system//:mnl",
     ],
 )
 
 wireup_library(
-    name = "table_watch",
-    srcs = ["table_watch.cc"],
-    hdrs = ["table_watch.h"],
+    name = "table_keeper",
+    srcs = ["table_keeper.cc"],
+    hdrs = ["table_keeper.h"],
     deps = [
-        ":nftables",
-        "//common:periodic_thread",
-        "@system//:mnl",
+        ":netlink",
+        "//common:file",
     ],
 )

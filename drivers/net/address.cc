@@ -26,11 +26,17 @@ std::optional<IpAddress> IpAddress::FromSocketAddress(const sockaddr* address) {
     return FromIpv4(ntohl(reinterpret_cast<const sockaddr_in*>(address)->sin_addr.s_addr));
   }
   if (address == nullptr || address->sa_family != AF_INET6) return std::nullopt;
-  IpAddress result;
-  result.is_ipv6_ = true;
-  std::memcpy(result.bytes_.data(), &reinterpret_cast<const sockaddr_in6*>(address)->sin6_addr,
-              sizeof(in6_addr));
-  return result;
+  const in6_addr& number = reinterpret_cast<const sockaddr_in6*>(address)->sin6_addr;
+  const absl::string_view bytes(reinterpret_cast<const char*>(&number), sizeof(number));
+  return FromBytes(IN6_IS_ADDR_V4MAPPED(&number) ? bytes.substr(12) : bytes);
+}
+
+std::optional<IpAddress> IpAddress::FromBytes(absl::string_view bytes) {
+  if (bytes.size() != sizeof(in_addr) && bytes.size() != sizeof(in6_addr)) return std::nullopt;
+  IpAddress address;
+  address.is_ipv6_ = bytes.size() == sizeof(in6_addr);
+  std::ranges::copy(bytes, address.bytes_.begin());
+  return address;
 }
 
 IpAddress IpAddress::FromIpv4(uint32_t number) {
@@ -66,6 +72,22 @@ std::string IpAddress::text() const {
   std::array<char, INET6_ADDRSTRLEN> text = {};
   inet_ntop(is_ipv6_ ? AF_INET6 : AF_INET, bytes_.data(), text.data(), text.size());
   return text.data();
+}
+
+sockaddr_storage Endpoint::ToSocketAddress(uint32_t interface) const {
+  sockaddr_storage storage = {};
+  if (address.is_ipv6()) {
+    sockaddr_in6 ipv6 = {.sin6_family = AF_INET6,
+                         .sin6_port = htons(port),
+                         .sin6_scope_id = address.is_link_local() ? interface : 0};
+    std::memcpy(&ipv6.sin6_addr, address.bytes().data(), sizeof(ipv6.sin6_addr));
+    std::memcpy(&storage, &ipv6, sizeof(ipv6));
+  } else {
+    const sockaddr_in ipv4 = {
+        .sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {htonl(address.ipv4())}};
+    std::memcpy(&storage, &ipv4, sizeof(ipv4));
+  }
+  return storage;
 }
 
 std::vector<IpAddress> Resolve(const std::string& host, int family) {

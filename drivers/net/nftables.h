@@ -1,64 +1,52 @@
 // The kernel's packet filter, through libnftables. Needs CAP_NET_ADMIN. Thread-safe.
 //
-// Each call acts on the calling thread's network namespace. The library is loaded at first use:
-// every srun opens every switch plugin, and should not pay for it.
+// A call acts on the calling thread's network namespace, unless it is given an `owner`: a netfilter
+// socket from netlink.h, to which tables with the flag `owner` then belong.
+//
+// The library is loaded at first use: every srun opens every switch plugin, and should not pay for
+// it.
 
 #ifndef WIREUP_DRIVERS_NET_NFTABLES_H_
 #define WIREUP_DRIVERS_NET_NFTABLES_H_
 
-#include <cstdint>
-#include <future>
-#include <memory>
-#include <optional>
-#include <string>
-#include <vector>
+// In the other order, both would define the types of IP.
+// clang-format off
+#include <netinet/in.h>
+#include <linux/netfilter.h>
+// clang-format on
 
+#include <cstdint>
+#include <string>
+
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "absl/strings/string_view.h"
-#include "common/periodic_thread.h"
-
-struct nft_ctx;
+#include "drivers/net/netlink.h"
 
 namespace wireup::net {
 
+inline constexpr int kNoOwner = -1;
+
 // Runs `script`, in nft's syntax, as one transaction. It must hold no text from a user.
-absl::Status ApplyNftables(const std::string& script);
+absl::Status ApplyNftables(const std::string& script, int owner = kNoOwner);
 
-// For a daemon that applies many scripts. It keeps its socket open, since closing one after a
-// deletion takes tens of milliseconds. So it stays with the network namespace of its first call.
-// Thread-compatible.
-class NftablesSession {
- public:
-  absl::Status Apply(const std::string& script);
-
- private:
-  std::shared_ptr<nft_ctx> context_;
-  std::packaged_task<absl::Status()> next_;
-  // The library leaves a megabyte in the malloc arena of each thread that calls it, which slows
-  // every later fork. So only this thread calls it.
-  std::optional<PeriodicThread> worker_;
-};
-
-// Whether the kernel would accept `script`. Changes nothing.
-absl::Status CheckNftables(const std::string& script);
-
-// Deletes a table of the family "ip" or "inet". One that is missing is no error.
-absl::Status DeleteNftablesTable(absl::string_view family, absl::string_view name);
-
-// Whether such a table exists and has a rule, in `chain` if that is given. Quick: like the
-// deletion, it needs no library.
-absl::StatusOr<bool> NftablesTableHasRules(absl::string_view family, absl::string_view name,
-                                           const char* chain = nullptr);
-
-// A number that differs for each table that is made, even under the same name. 0 if there is none.
-absl::StatusOr<uint64_t> NftablesTableHandle(absl::string_view family, absl::string_view name);
-
-// What `nft list WHAT` prints.
+// What `nft --terse list WHAT` prints, and the same with --json.
 absl::StatusOr<std::string> ListNftables(const std::string& what);
+absl::StatusOr<std::string> ListNftablesAsJson(const std::string& what);
 
-// The names of the tables of `family`.
-absl::StatusOr<std::vector<std::string>> ListNftablesTables(absl::string_view family);
+// The rest needs no library, and so is quick. `family` is such as NFPROTO_INET.
+
+// Adds a message such as NFT_MSG_NEWRULE, which starts with the name of its table.
+nlmsghdr* AddNftablesMessage(NetlinkRequest& request, uint8_t type, uint16_t flags, uint8_t family,
+                             const char* table);
+
+// Sends the messages that `fill` adds as one transaction.
+absl::Status CommitNftables(int socket, absl::FunctionRef<void(NetlinkRequest&)> fill);
+
+// A table that is missing is no error.
+absl::Status DeleteNftablesTable(uint8_t family, const std::string& name, int owner = kNoOwner);
+
+bool HasNftablesTable(uint8_t family, const std::string& name, int owner);
 
 }  // namespace wireup::net
 

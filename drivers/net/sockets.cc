@@ -1,11 +1,9 @@
 #include "drivers/net/sockets.h"
 
-#include <libmnl/libmnl.h>
 #include <linux/sock_diag.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <poll.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -13,65 +11,54 @@
 #include <array>
 #include <csignal>
 #include <cstring>
-#include <memory>
 #include <optional>
 #include <set>
 #include <string>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_replace.h"
+#include "absl/strings/strip.h"
 #include "common/file.h"
 #include "common/log.h"
 #include "common/ranges.h"
 #include "common/status.h"
 #include "common/unique_fd.h"
 #include "drivers/net/interfaces.h"
+#include "drivers/net/netlink.h"
 
 namespace wireup::net {
 namespace {
 
 constexpr int kExitWaitMilliseconds = 1000;
 
-// Sends one request of sock_diag(7), and returns the sockets in its answer.
-absl::StatusOr<std::vector<inet_diag_msg>> Ask(uint16_t type, uint16_t flags,
-                                               const inet_diag_req_v2& request) {
-  const std::unique_ptr<mnl_socket, decltype(&mnl_socket_close)> netlink(
-      mnl_socket_open2(NETLINK_SOCK_DIAG, SOCK_CLOEXEC), mnl_socket_close);
-  std::vector<char> buffer(32768);
-  nlmsghdr* header = mnl_nlmsg_put_header(buffer.data());
-  header->nlmsg_type = type;
-  header->nlmsg_flags = NLM_F_REQUEST | flags;
-  std::memcpy(mnl_nlmsg_put_extra_header(header, sizeof(request)), &request, sizeof(request));
-  if (netlink == nullptr || mnl_socket_sendto(netlink.get(), header, header->nlmsg_len) < 0) {
-    return ErrnoError("sock_diag");
-  }
-  std::vector<inet_diag_msg> sockets;
-  const mnl_cb_t collect = [](const nlmsghdr* message, void* list) {
-    static_cast<std::vector<inet_diag_msg>*>(list)->push_back(
-        *static_cast<const inet_diag_msg*>(mnl_nlmsg_get_payload(message)));
-    return MNL_CB_OK;
-  };
-  for (int result = MNL_CB_OK; result != MNL_CB_STOP;) {
-    const ssize_t size =
-        TEMP_FAILURE_RETRY(mnl_socket_recvfrom(netlink.get(), buffer.data(), buffer.size()));
-    result = size < 0 ? MNL_CB_ERROR : mnl_cb_run(buffer.data(), size, 0, 0, collect, &sockets);
-    if (result == MNL_CB_ERROR) return ErrnoError("sock_diag");
-  }
-  return sockets;
+const inet_diag_msg& InfoIn(const nlmsghdr* message) {
+  return *static_cast<const inet_diag_msg*>(mnl_nlmsg_get_payload(message));
 }
 
+// Sends one request of sock_diag(7), and adds the sockets in its answer to `found`.
+absl::Status Ask(int netlink, uint16_t type, uint16_t flags, const inet_diag_req_v2& body,
+                 std::vector<Socket>& found) {
+  NetlinkRequest request;
+  std::memcpy(mnl_nlmsg_put_extra_header(request.Add(type, flags), sizeof(body)), &body,
+              sizeof(body));
+  return request.Exchange(netlink, [&](const nlmsghdr* message) {
+    found.push_back({body.sdiag_protocol, InfoIn(message)});
+  });
+}
+
+// Port 0 stands for all.
 absl::Status List(uint8_t protocol, uint16_t port, std::vector<Socket>& sockets,
                   uint32_t states = UINT32_MAX) {
+  ASSIGN_OR_RETURN(const UniqueFd netlink, OpenNetlink(NETLINK_SOCK_DIAG));
   for (const uint8_t family : {AF_INET, AF_INET6}) {
     const inet_diag_req_v2 request = {.sdiag_family = family,
                                       .sdiag_protocol = protocol,
                                       .idiag_states = states,
                                       .id = {.idiag_sport = htons(port)}};
-    ASSIGN_OR_RETURN(const auto found, Ask(SOCK_DIAG_BY_FAMILY, NLM_F_DUMP, request));
-    for (const inet_diag_msg& info : found) {
-      if (info.id.idiag_sport == htons(port)) sockets.push_back({protocol, info});
-    }
+    RETURN_IF_ERROR(WithContext(
+        Ask(netlink.get(), SOCK_DIAG_BY_FAMILY, NLM_F_DUMP, request, sockets), "sock_diag"));
   }
+  std::erase_if(sockets, [port](const Socket& each) { return port != 0 && each.port() != port; });
   return absl::OkStatus();
 }
 
@@ -88,21 +75,10 @@ bool CanBindEverywhere(int type, uint16_t port) {
   return bind(probe.get(), reinterpret_cast<const sockaddr*>(&any), sizeof(any)) == 0;
 }
 
-std::string LinkTarget(const Socket& socket) {
-  return absl::StrCat("socket:[", socket.info.idiag_inode, "]");
-}
-
-// One of the process's descriptors that lead to any of `link_targets`.
-std::optional<int> FindOpen(pid_t pid, const std::set<std::string>& link_targets) {
-  const std::string directory = absl::StrCat("/proc/", pid, "/fd/");
-  for (const std::string& name : ListDirectory(directory).value_or(std::vector<std::string>())) {
-    std::array<char, 32> target = {};
-    if (int fd = 0; readlink((directory + name).c_str(), target.data(), target.size() - 1) > 0 &&
-                    link_targets.contains(target.data()) && absl::SimpleAtoi(name, &fd)) {
-      return fd;
-    }
-  }
-  return std::nullopt;
+bool HoldsAny(pid_t pid, const std::vector<Socket>& sockets) {
+  const std::set<uint32_t> inodes = SocketInodesOf(pid);
+  return std::ranges::any_of(
+      sockets, [&](const Socket& socket) { return inodes.contains(socket.info.idiag_inode); });
 }
 
 // The ports in one of the kernel's settings. One of them has a tab between the ends of its range.
@@ -115,6 +91,63 @@ std::vector<NumberRange> PortsIn(absl::string_view sysctl) {
 
 bool Socket::is_in_time_wait() const {
   return protocol == IPPROTO_TCP && info.idiag_state == TCP_TIME_WAIT;
+}
+
+uint16_t Socket::port() const { return ntohs(info.id.idiag_sport); }
+
+absl::StatusOr<SocketFinder> SocketFinder::Open() {
+  RETURN_IF_ERROR(CheckSocketListing());
+  ASSIGN_OR_RETURN(UniqueFd netlink, OpenNetlink(NETLINK_SOCK_DIAG));
+  return SocketFinder(std::move(netlink));
+}
+
+std::optional<Socket> SocketFinder::Find(uint8_t protocol, const Endpoint& local,
+                                         const Endpoint& remote, uint32_t interface) const {
+  // udp_diag takes the two ends the other way round.
+  const Endpoint& source = protocol == IPPROTO_UDP ? remote : local;
+  const Endpoint& destination = protocol == IPPROTO_UDP ? local : remote;
+  inet_diag_req_v2 request = {
+      .sdiag_family = static_cast<uint8_t>(local.address.is_ipv6() ? AF_INET6 : AF_INET),
+      .sdiag_protocol = protocol,
+      .idiag_states = UINT32_MAX,
+      .id = {.idiag_sport = htons(source.port),
+             .idiag_dport = htons(destination.port),
+             .idiag_if = interface,
+             .idiag_cookie = {INET_DIAG_NOCOOKIE, INET_DIAG_NOCOOKIE}}};
+  source.address.bytes().copy(reinterpret_cast<char*>(request.id.idiag_src), sizeof(in6_addr));
+  destination.address.bytes().copy(reinterpret_cast<char*>(request.id.idiag_dst), sizeof(in6_addr));
+  std::vector<Socket> found;
+  Ask(netlink_.get(), SOCK_DIAG_BY_FAMILY, 0, request, found).IgnoreError();
+  // One that has been closed says that it is root's.
+  if (found.empty() || !found.front().is_held()) return std::nullopt;
+  return found.front();
+}
+
+absl::StatusOr<ClosedUdpSockets> ClosedUdpSockets::Open() {
+  ASSIGN_OR_RETURN(UniqueFd netlink, OpenNetlink(NETLINK_SOCK_DIAG));
+  const sockaddr_nl groups = {
+      .nl_family = AF_NETLINK,
+      .nl_groups = 1 << (SKNLGRP_INET_UDP_DESTROY - 1) | 1 << (SKNLGRP_INET6_UDP_DESTROY - 1)};
+  const int room = 8 << 20;
+  if (bind(netlink.get(), reinterpret_cast<const sockaddr*>(&groups), sizeof(groups)) != 0 ||
+      setsockopt(netlink.get(), SOL_SOCKET, SO_RCVBUFFORCE, &room, sizeof(room)) != 0) {
+    return ErrnoError("cannot hear of closed sockets");
+  }
+  return ClosedUdpSockets(std::move(netlink));
+}
+
+std::optional<std::set<uint16_t>> ClosedUdpSockets::TakePorts() const {
+  constexpr int kMaxAtOnce = 4096;
+  std::set<uint16_t> ports;
+  alignas(nlmsghdr) std::array<char, 512> buffer;
+  for (int i = 0; i < kMaxAtOnce; ++i) {
+    if (recv(fd(), buffer.data(), buffer.size(), 0) < 0) {
+      if (errno == EAGAIN) break;
+      return std::nullopt;
+    }
+    ports.insert(ntohs(InfoIn(reinterpret_cast<const nlmsghdr*>(buffer.data())).id.idiag_sport));
+  }
+  return ports;
 }
 
 absl::Status CheckSocketListing() {
@@ -130,51 +163,51 @@ absl::StatusOr<std::vector<Socket>> SocketsOn(uint16_t port) {
   return sockets;
 }
 
-absl::StatusOr<std::vector<Socket>> ListenersOn(uint16_t port) {
+absl::StatusOr<std::vector<Socket>> ListReceivers() {
   std::vector<Socket> sockets;
-  RETURN_IF_ERROR(List(IPPROTO_TCP, port, sockets, 1 << TCP_LISTEN));
+  RETURN_IF_ERROR(List(IPPROTO_TCP, 0, sockets, 1 << TCP_LISTEN));
+  RETURN_IF_ERROR(List(IPPROTO_UDP, 0, sockets));
   return sockets;
 }
 
-std::vector<Descriptor> OwnersDescriptors(const Socket& socket) {
-  std::vector<Descriptor> found;
-  for (const std::string& name : ListDirectory("/proc").value_or(std::vector<std::string>())) {
-    pid_t pid = 0;
-    struct stat process = {};
-    if (!absl::SimpleAtoi(name, &pid) || stat(("/proc/" + name).c_str(), &process) != 0 ||
-        process.st_uid != socket.info.idiag_uid) {
-      continue;
+std::set<uint32_t> SocketInodesOf(pid_t pid) {
+  const std::string directory = absl::StrCat("/proc/", pid, "/fd/");
+  std::set<uint32_t> inodes;
+  for (const std::string& name : ListDirectory(directory).value_or(std::vector<std::string>())) {
+    std::array<char, 32> link = {};
+    if (readlink((directory + name).c_str(), link.data(), link.size() - 1) < 0) continue;
+    absl::string_view target = link.data();
+    if (uint32_t inode = 0; absl::ConsumePrefix(&target, "socket:[") &&
+                            absl::SimpleAtoi(absl::StripSuffix(target, "]"), &inode)) {
+      inodes.insert(inode);
     }
-    if (const auto fd = FindOpen(pid, {LinkTarget(socket)})) found.push_back({pid, *fd});
   }
-  return found;
+  return inodes;
 }
 
 void Abort(const Socket& socket) {
   const inet_diag_req_v2 request = {.sdiag_family = socket.info.idiag_family,
                                     .sdiag_protocol = socket.protocol,
                                     .id = socket.info.id};
-  Ask(SOCK_DESTROY, NLM_F_ACK, request).IgnoreError();
+  const absl::StatusOr<UniqueFd> netlink = OpenNetlink(NETLINK_SOCK_DIAG);
+  std::vector<Socket> none;
+  if (netlink.ok()) Ask(netlink->get(), SOCK_DESTROY, 0, request, none).IgnoreError();
 }
 
 absl::Status KillHolders(const std::vector<Socket>& sockets) {
-  std::set<std::string> targets;
-  for (const Socket& socket : sockets) targets.insert(LinkTarget(socket));
   ASSIGN_OR_RETURN(const std::vector<std::string> names, ListDirectory("/proc"));
   std::vector<UniqueFd> killed;
   for (const std::string& name : names) {
     pid_t pid = 0;
-    if (!absl::SimpleAtoi(name, &pid) || pid == getpid() || !FindOpen(pid, targets)) continue;
+    if (!absl::SimpleAtoi(name, &pid) || pid == getpid() || !HoldsAny(pid, sockets)) continue;
     // Looking again once there is a handle rules out that the number has been reused.
     UniqueFd process(static_cast<int>(syscall(SYS_pidfd_open, pid, 0)));
-    if (!FindOpen(pid, targets)) continue;
-    if (!process.valid()) {
-      kill(pid, SIGKILL);  // Before Linux 5.3.
-    } else if (syscall(SYS_pidfd_send_signal, process.get(), SIGKILL, nullptr, 0) == 0) {
-      killed.push_back(std::move(process));
+    if (!HoldsAny(pid, sockets) ||
+        syscall(SYS_pidfd_send_signal, process.get(), SIGKILL, nullptr, 0) != 0) {
+      continue;
     }
-    LogWarning("killed process ", pid, ", which still held port ",
-               ntohs(sockets.front().info.id.idiag_sport));
+    killed.push_back(std::move(process));
+    LogWarning("killed process ", pid, ", which still held port ", sockets.front().port());
   }
   for (const UniqueFd& process : killed) {
     pollfd exit = {.fd = process.get(), .events = POLLIN};
@@ -183,10 +216,8 @@ absl::Status KillHolders(const std::vector<Socket>& sockets) {
   return absl::OkStatus();
 }
 
-std::vector<NumberRange> EphemeralPorts() { return PortsIn("ipv4/ip_local_port_range"); }
-
 bool IsEphemeral(uint16_t port) {
-  return Contains(EphemeralPorts(), port) &&
+  return Contains(PortsIn("ipv4/ip_local_port_range"), port) &&
          !Contains(PortsIn("ipv4/ip_local_reserved_ports"), port);
 }
 

@@ -26,10 +26,3 @@ wireup_library(
         "//common:status",
     ],
 )
-
-wireup_library(
-    name = "step_title",
-    srcs = ["step_title.cc"],
-    hdrs = ["step_title.h"],
-    deps = ["//common:file"],
-)

@@ -6,14 +6,12 @@ wireup_library(
     name = "core",
     srcs = [
         "controller_side.cc",
-        "exit_gate.cc",
         "job_info.cc",
         "layout.cc",
         "task_processes.cc",
     ],
     hdrs = [
         "controller_side.h",
-        "exit_gate.h",
         "job_info.h",
         "layout.h",
         "task_processes.h",
@@ -42,10 +40,9 @@ wireup_library(
         "step_manager.h",
         "waiting_sruns.cc",
         "waiting_sruns.h",
-        "whole_job.cc",
-        "whole_job.h",
         HOOKS_FILE,
     ],
+    data = ["//slurm_plugins/guard:wireup-guard"],
     linkopts = ["-ldl"],
     visibility = ["//:slurm_plugins_users"],
     deps = [
@@ -55,9 +52,9 @@ wireup_library(
         "//common:hostlist",
         "//common:periodic_thread",
         "//drivers:registry",
+        "//drivers/net:address",
         "//slurm_plugins/support:compat",
         "//slurm_plugins/support:plugin",
-        "//slurm_plugins/support:step_title",
     ],
     alwayslink = True,
 )

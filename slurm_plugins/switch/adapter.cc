@@ -1,15 +1,12 @@
 // What the switch plugin does in every program: it loads the driver, and carries job info.
 
-#include <cstdlib>
-#include <optional>
+#include <unistd.h>
 
 #include "absl/strings/strip.h"
 #include "common/log.h"
 #include "common/status.h"
 #include "drivers/registry.h"
 #include "slurm_plugins/support/plugin.h"
-#include "slurm_plugins/switch/exit_gate.h"
-#include "slurm_plugins/switch/whole_job.h"
 // Slurm's headers come last.
 #include "slurm_plugins/switch/adapter.h"
 #include "slurm_plugins/switch/records.h"
@@ -20,42 +17,30 @@ namespace {
 // Set by init, before any other hook. Never destroyed: Slurm's threads may call in during exit.
 const SwitchDriver* driver = nullptr;
 
-void PrepareLauncher() {
-  if (const std::string description = driver->DescribeLauncher(); !description.empty()) {
-    setenv(kLauncherVariable, description.c_str(), /*overwrite=*/1);
-  }
-  if (slurm_conf.srun_port_range != nullptr) return;
-  if (const std::optional<NumberRange> ports = driver->LauncherPorts()) {
-    slurm_conf.srun_port_range = static_cast<uint16_t*>(xcalloc(2, sizeof(uint16_t)));
-    slurm_conf.srun_port_range[0] = ports->first;
-    slurm_conf.srun_port_range[1] = ports->last;
-  }
-}
-
 absl::Status Initialize() {
-  if (driver == nullptr) {
-    ASSIGN_OR_RETURN(
-        const Registration<SwitchDriver> registration,
-        Registry<SwitchDriver>::Global().Find(absl::StripPrefix(PluginType(), "switch/")));
-    driver = registration.create().release();
-  }
-  if (absl::NullSafeStringView(slurm_conf.switch_type) != PluginType()) return absl::OkStatus();
-
+  ASSIGN_OR_RETURN(
+      const Registration<SwitchDriver> registration,
+      Registry<SwitchDriver>::Global().Find(absl::StripPrefix(PluginType(), "switch/")));
+  if (driver == nullptr) driver = registration.create().release();
+  const bool is_selected = absl::NullSafeStringView(slurm_conf.switch_type) == PluginType();
   if (running_in_slurmd() && NodeConfiguration() != nullptr) {
-    TheExitGate().Open();
-    StartNode();
-  } else if (running_in_slurmstepd() && driver->ServesWholeJobs()) {
-    return ServeWholeJob();
-  } else if (absl::string_view(program_invocation_short_name) == "srun") {
-    // If init failed instead, Slurm would go on to the next plugin of this name.
-    if (const absl::Status status = driver->CheckLauncher(); !status.ok()) {
-      LogError(status.message());
-      _exit(1);
-    }
+    const auto is_turned_on = registration.is_turned_on;
+    const bool is_beside =
+        !is_selected && is_turned_on != nullptr && is_turned_on(DescribeHost().settings);
+    if (is_selected || is_beside) StartNode();
+    // No slurmstepd will load this plugin to check.
+    if (is_beside) CheckNode().IgnoreError();
+    return absl::OkStatus();
   }
-  // Sites and users also run srun under other names.
-  if (!running_in_daemon()) PrepareLauncher();
-  return absl::OkStatus();
+  if (!is_selected) return absl::OkStatus();
+  // If init failed instead, Slurm would go on to the next plugin of this name.
+  const absl::Status status = running_in_slurmstepd() ? CheckNode()
+                              : absl::string_view(program_invocation_short_name) == "srun"
+                                  ? driver->CheckLauncher()
+                                  : absl::OkStatus();
+  if (status.ok()) return status;
+  LogError(status.message());
+  _exit(1);
 }
 
 absl::Status CheckProtocol(uint16_t version) {
@@ -89,7 +74,7 @@ void FreeJobInfo(PackedJobInfo* info) {
 int PackJobInfo(const PackedJobInfo* info, buf_t* buffer, uint16_t protocol_version) {
   return EntryPoint([&] {
     RETURN_IF_ERROR(CheckProtocol(protocol_version));
-    // From 24.05 no hook says that Slurm kept a step that it loaded. Saving it again shows that.
+    // From 24.05 no hook says that Slurm kept a step that it loaded. But it packs only those.
     if (info != nullptr) TheControllerSide().OnConfirmed(*info);
     std::string bytes = BytesOf(info);
     packmem_array(bytes.data(), bytes.size(), buffer);
@@ -117,7 +102,6 @@ int init() { return EntryPoint(Initialize); }
 int fini() {
   return EntryPoint([] {
     TheControllerSide().Stop();
-    if (running_in_slurmd()) TheExitGate().Close();
     return absl::OkStatus();
   });
 }

@@ -3,12 +3,10 @@
 #include <unistd.h>
 
 #include <chrono>
-#include <future>
 #include <optional>
 #include <thread>
 
 #include "slurm_plugins/switch/controller_side.h"
-#include "slurm_plugins/switch/exit_gate.h"
 #include "slurm_plugins/switch/job_info.h"
 #include "slurm_plugins/switch/layout.h"
 #include "slurm_plugins/switch/task_processes.h"
@@ -180,21 +178,6 @@ TEST(LayoutTest, TheListOfNodesMustMatchTheirCount) {
 TEST(TaskProcessesTest, NoGroupBelowTwoIsKilled) {
   for (const pid_t group : {-1, 0, 1, getpgrp()}) EXPECT_FALSE(IsKillableGroup(group)) << group;
   EXPECT_TRUE(IsKillableGroup(getpgrp() + 2));
-}
-
-TEST(ExitGateTest, ClosingWaitsForCallsUnderWayAndHoldsBackLaterOnes) {
-  constexpr std::chrono::milliseconds kMoment(20);
-  ExitGate gate;
-  std::optional<ExitGate::Pass> under_way(gate);
-  auto closing = std::async(std::launch::async, [&] { gate.Close(); });
-  EXPECT_EQ(closing.wait_for(kMoment), std::future_status::timeout);
-  under_way.reset();
-  closing.get();
-
-  auto later = std::async(std::launch::async, [&] { const ExitGate::Pass pass(gate); });
-  EXPECT_EQ(later.wait_for(kMoment), std::future_status::timeout);
-  gate.Open();
-  later.get();
 }
 
 }  // namespace

@@ -45,7 +45,6 @@ void FailTasks(stepd_step_rec_t& step) {
 absl::Status SetUpStep(stepd_step_rec_t& record, const std::string& job_info) {
   const SwitchHost host = DescribeHost();
   ASSIGN_OR_RETURN(const NodeStep description, DescribeStep(record));
-  UnsetEnv(record.env, kLauncherVariable);
   CurrentStep& current = TheStep();
   const MutexLock lock(current.mutex);
   // Slurm calls job_postfini, and so Finish, after a failure too.
@@ -57,11 +56,11 @@ absl::Status SetUpStep(stepd_step_rec_t& record, const std::string& job_info) {
 }
 
 // Slurm 22.05 would go on using the node, and later releases would not say why they drained it.
-void DrainNode(const stepd_step_rec_t& step, absl::string_view cause) {
+void DrainNode(absl::string_view cause) {
   std::string reason = absl::StrCat(PluginType(), ": ", EscapeControlCharacters(cause));
   update_node_msg_t update;
   slurm_init_update_node_msg(&update);
-  update.node_names = step.node_name;
+  update.node_names = NodeConfiguration()->node_name;
   update.node_state = NODE_STATE_DRAIN;
   update.reason = reason.data();
   if (slurm_update_node(&update) != SLURM_SUCCESS) LogError("cannot drain the node");
@@ -79,7 +78,7 @@ absl::Status FinishStep(const stepd_step_rec_t& record) {
   status.Update(step->Finish());
   if (!status.ok()) {
     LogError(status.message());
-    DrainNode(record, status.message());
+    DrainNode(status.message());
   }
   return absl::OkStatus();
 }
@@ -92,6 +91,12 @@ void StartNode() {
     LogInfo(host.settings.Summary());
     return TheSwitchDriver().StartNode(host, static_cast<bool>(NodeConfiguration()->cleanstart));
   });
+}
+
+absl::Status CheckNode() {
+  absl::Status status = TheSwitchDriver().CheckNode();
+  if (!status.ok()) DrainNode(status.message());
+  return status;
 }
 
 int StartStep(stepd_step_rec_t* step) {

@@ -3,10 +3,9 @@
 #include "common/file.h"
 #include "common/hostlist.h"
 #include "common/status.h"
+#include "drivers/net/address.h"
 #include "slurm_plugins/support/plugin.h"
-#include "slurm_plugins/switch/exit_gate.h"
 #include "slurm_plugins/switch/layout.h"
-#include "slurm_plugins/switch/whole_job.h"
 // Slurm's headers come last.
 #include "slurm_plugins/switch/records.h"
 
@@ -24,8 +23,13 @@ std::string TakeText(char* text) {
   return copy;
 }
 
+// Empty if there is none.
+std::string AddressText(const sockaddr_storage& address) {
+  const auto found = net::IpAddress::FromSocketAddress(reinterpret_cast<const sockaddr*>(&address));
+  return found ? found->text() : "";
+}
+
 absl::StatusOr<std::string> NodeAddress(const std::string& node_name) {
-  const ExitGate::Pass pass(TheExitGate());
   slurm_addr_t address = {};
   if (running_in_slurmctld()) {
     // slurm_conf_get_addr would keep slurmctld's configuration locked while the resolver works.
@@ -39,7 +43,6 @@ absl::StatusOr<std::string> NodeAddress(const std::string& node_name) {
 }
 
 std::string NodeHostname(const std::string& node_name) {
-  const ExitGate::Pass pass(TheExitGate());
   return TakeText(slurm_conf_get_hostname(node_name.c_str()));
 }
 
@@ -156,14 +159,6 @@ SwitchHost DescribeHost() {
   host.node_hostname = NodeHostname;
   host.notify_job = NotifyJob;
   host.nodes_without_step = NodesWithoutStep;
-  host.describe_job = DescribeJob;
-  for (uint32_t i = 0; slurm_conf.control_addr != nullptr && i < slurm_conf.control_cnt; ++i) {
-    host.controller_hosts.push_back(Text(slurm_conf.control_addr[i]));
-  }
-  if (const uint16_t* ports = slurm_conf.srun_port_range) host.srun_ports = {ports[0], ports[1]};
-  host.srun_binds_one_address = xstrcasestr(slurm_conf.comm_params, "NoInAddrAny") != nullptr;
-  host.only_accounting_uses_cgroups = Text(slurm_conf.job_acct_gather_type).ends_with("cgroup") &&
-                                      !Text(slurm_conf.proctrack_type).ends_with("cgroup");
 
   const auto add_port = [&host](uint32_t port) {
     if (port != 0 && port <= UINT16_MAX) host.slurm_ports.push_back(port);
@@ -229,7 +224,6 @@ absl::StatusOr<NodeStep> DescribeStep(const stepd_step_rec_t& step) {
   ASSIGN_OR_RETURN(result.job_nodes, ExpandHostlist(JobNodesOf(step)));
   ASSIGN_OR_RETURN(result.heterogeneous, DescribeComponents(step));
   result.launcher_address = AddressText(launch.orig_addr);
-  result.launcher_description = GetEnv(step.env, kLauncherVariable).value_or("");
   if ((step.flags & LAUNCH_MULTI_PROG) != 0 && step.argc > 1) {
     result.multi_prog = Text(step.argv[1]);
   }

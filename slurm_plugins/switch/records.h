@@ -12,9 +12,6 @@
 
 namespace wireup::slurm {
 
-// Carries NodeStep::launcher_description. srun passes on a name like this even with --export=NONE.
-inline constexpr char kLauncherVariable[] = "SLURM_WIREUP_LAUNCHER";
-
 // Reads wireup.conf afresh. A bad line is logged and ignored.
 SwitchHost DescribeHost();
 

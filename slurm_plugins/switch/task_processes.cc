@@ -13,6 +13,22 @@
 namespace wireup::slurm {
 namespace {
 
+// slurmstepd forks with the user's effective id, and root's as the real one.
+class ScopedRoot {
+ public:
+  ScopedRoot() : previous_(geteuid()), changed_(previous_ != 0 && seteuid(0) == 0) {}
+  ScopedRoot(const ScopedRoot&) = delete;
+  ScopedRoot& operator=(const ScopedRoot&) = delete;
+  ~ScopedRoot() {
+    // To go on would run the user's code as root.
+    if (changed_ && seteuid(previous_) != 0) _exit(1);
+  }
+
+ private:
+  uid_t previous_;
+  bool changed_;
+};
+
 struct Confinement {
   SwitchStep* step = nullptr;
   bool prepared = false;

@@ -14,10 +14,10 @@ wireup_binary(
         "discover.cc",
         "discover.h",
         "main.cc",
+        "refusals.cc",
+        "refusals.h",
         "show.cc",
         "show.h",
-        "slurm_library.cc",
-        "slurm_library.h",
         "status.cc",
         "status.h",
     ],
@@ -28,8 +28,7 @@ wireup_binary(
         "//common:state_file",
         "//common:version",
         "//pmi2/io:inquiry",
-        "//slurm_plugins/mpi:status_socket",
-        "//slurm_plugins/support:compat",
+        "//slurm_plugins/guard:slurm_cluster",
         "@system//:run_path",
     ],
 )
@@ -38,24 +37,18 @@ wireup_library(
     name = "doctor",
     srcs = [
         "doctor.cc",
-        "firewall.cc",
-        "plugin_search.cc",
         "pmix_checks.cc",
         "site_checks.cc",
-        "slurm_conf.cc",
     ],
     hdrs = [
         "doctor.h",
         "drivers.h",
-        "findings.h",
-        "firewall.h",
-        "plugin_search.h",
         "pmix_checks.h",
         "site_checks.h",
-        "slurm_conf.h",
     ],
     deps = DRIVERS + [
-        ":plugin_file",
+        ":firewall",
+        ":plugin_search",
         "//common:hostlist",
         "//common:log",
         "//common:settings",
@@ -68,6 +61,38 @@ wireup_library(
         "//pmi2/launch",
         "//pmi2/pmix:peer",
         "//slurm_plugins/mpi:settings",
+    ],
+)
+
+wireup_library(
+    name = "plugin_search",
+    srcs = [
+        "plugin_search.cc",
+        "slurm_conf.cc",
+    ],
+    hdrs = [
+        "findings.h",
+        "plugin_search.h",
+        "slurm_conf.h",
+    ],
+    deps = [
+        ":plugin_file",
+        "//common:hostlist",
+        "//common:log",
+        "//common:settings",
+    ],
+)
+
+wireup_library(
+    name = "slurm_library",
+    srcs = ["slurm_library.cc"],
+    hdrs = ["slurm_library.h"],
+    visibility = ["//slurm_plugins/guard:__pkg__"],
+    deps = [
+        ":plugin_search",
+        "//pmi2:headers",
+        "//slurm_plugins/mpi:status_socket",
+        "//slurm_plugins/support:compat",
     ],
 )
 
@@ -87,10 +112,32 @@ wireup_fuzzer(
     deps = [":plugin_file"],
 )
 
+wireup_library(
+    name = "firewall",
+    srcs = ["firewall.cc"],
+    hdrs = ["firewall.h"],
+    deps = ["//common:ranges"],
+)
+
+wireup_test(
+    name = "firewall_test",
+    srcs = ["firewall_test.cc"],
+    main = "//testing/cluster:root_main",
+    tags = [
+        "no-sandbox",
+        "root",
+    ],
+    deps = [
+        ":firewall",
+        "//drivers/net:interfaces",
+        "//drivers/net:nftables",
+    ],
+)
+
 wireup_fuzzer(
     name = "firewall_fuzzer",
     srcs = ["firewall_fuzzer.cc"],
-    deps = [":doctor"],
+    deps = [":firewall"],
 )
 
 FAKE_PLUGINS = {

@@ -66,9 +66,8 @@ class Examination {
     const auto report = [this](const absl::Status& problem) {
       if (bad_lines_.emplace(problem.message()).second) findings_.Fault(problem.message());
     };
-    const std::optional<SlurmConf::Node> node = conf_.FindNode("", Settings().ExpandPath("%h"));
-    settings_ =
-        Settings::LoadTolerantly(path, {.node_name = node ? node->name : "", .on_problem = report});
+    settings_ = Settings::LoadTolerantly(
+        path, {.node_name = node_ ? node_->name : "", .on_problem = report});
     findings_.Ok(settings_.Summary());
     CheckSiteFile(conf_, path, findings_);
   }
@@ -151,7 +150,9 @@ class Examination {
                                          const char* key) {
     const std::string type = absl::StrCat(family, driver.name);
     findings_.Heading(type);
-    if (!conf_.Selects(key, type) &&
+    const int faults = findings_.faults();
+    const bool is_beside = driver.is_turned_on != nullptr && driver.is_turned_on(settings_);
+    if (!is_beside && !conf_.Selects(key, type) &&
         !conf_.Lists(key, absl::StrCat("job_container/", driver.name))) {
       findings_.Note(absl::StrCat("not selected; that takes ", key, "=", type));
       return std::nullopt;
@@ -159,15 +160,15 @@ class Examination {
     ReportSelected(search_.Search(type));
     CheckSiteFile(conf_, absl::StrCat(directory_, "/", driver.name, ".conf"), findings_);
     if (driver.diagnose == nullptr) return Diagnosis();
-    const int faults = findings_.faults();
     const absl::StatusOr<Diagnosis> diagnosis = driver.diagnose(settings_, directory_);
     ReportSettings(diagnosis.status(), faults);
     if (!diagnosis.ok()) return Diagnosis();
     if (!diagnosis->backend.empty())
       findings_.Ok(absl::StrCat("the ", diagnosis->backend, " backend will run"));
-    for (const auto& [subject, result] : diagnosis->checks) {
+    for (const auto& [subject, result, slurmd_mends_it] : diagnosis->checks) {
       // Unknown means that the driver cannot tell whether this is a problem.
-      if (absl::IsUnknown(result) || (absl::IsPermissionDenied(result) && geteuid() != 0)) {
+      if (absl::IsUnknown(result) || (!result.ok() && slurmd_mends_it && node_) ||
+          (absl::IsPermissionDenied(result) && geteuid() != 0)) {
         findings_.Note(absl::StrCat(subject, ": ", result.message()));
       } else {
         findings_.Check(subject, result);
@@ -179,6 +180,7 @@ class Examination {
   const std::string directory_;
   const SlurmConf conf_;
   const PluginSearch search_;
+  const std::optional<SlurmConf::Node> node_ = conf_.FindNode("", Settings().ExpandPath("%h"));
   Findings& findings_;
   Settings settings_;
   std::set<std::string> bad_lines_;  // The messages of those that have been reported.

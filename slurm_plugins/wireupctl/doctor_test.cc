@@ -7,7 +7,6 @@
 
 #include "absl/strings/str_replace.h"
 #include "common/file.h"
-#include "slurm_plugins/wireupctl/firewall.h"
 #include "slurm_plugins/wireupctl/site_checks.h"
 #include "testing/status_matchers.h"
 #include "testing/temp_directory.h"
@@ -225,29 +224,6 @@ TEST_F(DoctorTest, KnowsWhatASwitchDriverNeedsOfSlurm) {
   EXPECT_THAT(check("SrunPortRange=10000-20000"), HasSubstr("overlap the driver's 20000-20063"));
   EXPECT_THAT(check("PreemptMode=suspend,gang\nPartitionName=a PreemptMode=off"),
               HasSubstr("a suspended job keeps"));
-}
-
-TEST(FirewallTest, FindsWhetherTheAgentsPortsAreOpen) {
-  const auto judge = [](absl::string_view policy, absl::string_view rules) {
-    return JudgeFirewall(
-               absl::StrCat(
-                   "table inet site {\n\tchain in {\n\t\ttype filter hook input priority filter; "
-                   "policy ",
-                   policy,
-                   ";\n\t\tiif \"lo\" accept\n\t\tct state established,related accept\n\t\t", rules,
-                   "\n\t}\n}\n"),
-               {60001, 60100})
-        .kind;
-  };
-  EXPECT_EQ(judge("accept", "tcp dport 23 drop"), FirewallVerdict::kAdmits);
-  EXPECT_EQ(judge("drop", "tcp dport { 22, 60000-61000 } accept"), FirewallVerdict::kAdmits);
-  EXPECT_EQ(judge("drop", "tcp dport 60001-60100 accept"), FirewallVerdict::kAdmits);
-  EXPECT_EQ(judge("drop", "ip saddr 10.0.0.0/8 accept"), FirewallVerdict::kDepends);
-  EXPECT_EQ(judge("drop", "tcp dport @open accept"), FirewallVerdict::kDepends);
-  EXPECT_EQ(judge("drop", "tcp dport { 22, 6818 } accept"), FirewallVerdict::kBlocks);
-  EXPECT_EQ(judge("drop", "udp dport 60001-60100 accept"), FirewallVerdict::kBlocks);
-  EXPECT_EQ(judge("accept", "reject with icmpx admin-prohibited"), FirewallVerdict::kBlocks);
-  EXPECT_EQ(judge("accept", "counter packets 3 bytes 180 drop"), FirewallVerdict::kBlocks);
 }
 
 TEST_F(DoctorTest, FindsSlurmConfAsSlurmDoes) {

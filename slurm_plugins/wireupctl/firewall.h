@@ -10,16 +10,17 @@
 namespace wireup::wireupctl {
 
 struct FirewallVerdict {
-  // kDepends: a rule admits some addresses or interfaces, which may be those of the other nodes.
+  // kDepends: on what the doctor cannot know, such as the other nodes' addresses.
   enum Kind : uint8_t { kAdmits, kDepends, kBlocks };
 
   Kind kind = kAdmits;
   std::string table;  // Unless it admits: the table and chain, such as "inet filter input".
 };
 
-// What the node's firewall does with new TCP connections to `ports`, going by the text that
-// `nft list ruleset` prints. Wireup's own tables are left out.
-FirewallVerdict JudgeFirewall(absl::string_view ruleset, NumberRange ports);
+// What this host's firewall does with another host's new call to `ports`. `ruleset` is what
+// `nft --json list ruleset` prints, and `protocol` is "tcp" or "udp". Wireup's own tables are left
+// out. Thread-safe.
+FirewallVerdict JudgeFirewall(absl::string_view ruleset, const char* protocol, NumberRange ports);
 
 }  // namespace wireup::wireupctl
 

@@ -10,6 +10,7 @@
 #include "common/version.h"
 #include "slurm_plugins/wireupctl/discover.h"
 #include "slurm_plugins/wireupctl/doctor.h"
+#include "slurm_plugins/wireupctl/refusals.h"
 #include "slurm_plugins/wireupctl/show.h"
 #include "slurm_plugins/wireupctl/status.h"
 
@@ -21,6 +22,7 @@ constexpr int kUsageStatus = 2;
 
 constexpr char kHelp[] = R"(Usage: wireupctl doctor [SLURM_CONF]
        wireupctl status [--json] [--ranks] JOB[.STEP]
+       wireupctl refusals [--json] JOB
        wireupctl jobs [--json]
        wireupctl show [--json] FILE
        wireupctl discover [--node NAME] [INTERFACE [INTERFACE]]
@@ -29,6 +31,7 @@ Checks and inspects Wireup's plugins for Slurm.
 
   doctor     Say whether Slurm will load each plugin, and what keeps it from working.
   status     Say where the ranks of a running step stand, and whom they wait for.
+  refusals   Say who could not connect to a job's ports, and why.
   jobs       List the jobs that this node's job firewall guards, and their refusals.
   show       Print a state file, ours or one of Slurm's old drivers.
   discover   Print this node's line of federation.conf. The vendor backend takes
@@ -114,6 +117,11 @@ int Status(const CommandLine& line) {
   _exit(Print(DescribeSteps(line.operands[0], line.json, line.ranks)));
 }
 
+int Refusals(const CommandLine& line) {
+  if (line.operands.size() != 1) return Misuse("refusals takes one job");
+  _exit(PrintReport(line, DescribeRefusals(line.operands[0])));
+}
+
 int Doctor(const CommandLine& line) {
   if (line.operands.size() > 1) return Misuse("doctor takes one slurm.conf");
   return RunDoctor(line.operands.empty() ? "" : line.operands[0], std::cout);
@@ -123,12 +131,15 @@ int Run(const CommandLine& line) {
   if (line.help) return Print(kHelp);
   if (line.version) return Print(absl::StrCat("wireupctl ", kVersion, "\n"));
   if (line.command.empty()) return Misuse("no command");
-  if (line.json && line.command != "show" && line.command != "status" && line.command != "jobs")
-    return Misuse("only jobs, show and status take --json");
+  if (line.json && line.command != "show" && line.command != "status" && line.command != "jobs" &&
+      line.command != "refusals") {
+    return Misuse("only jobs, refusals, show and status take --json");
+  }
   if (line.ranks && line.command != "status") return Misuse("only status takes --ranks");
   if (!line.node.empty() && line.command != "discover") return Misuse("only discover takes --node");
   if (line.command == "doctor") return Doctor(line);
   if (line.command == "status") return Status(line);
+  if (line.command == "refusals") return Refusals(line);
   if (line.command == "jobs") return Jobs(line);
   if (line.command == "show") return Show(line);
   if (line.command == "discover") return Print(DiscoverNode(line.node, line.operands));

@@ -40,7 +40,7 @@ absl::StatusOr<Report> DescribeJobs() {
       report = driver.list_jobs();
   });
   if (!absl::IsNotFound(report.status())) return report;
-  return absl::NotFoundError("switch/job_firewall has not run on this node");
+  return absl::NotFoundError("the job firewall does not run on this host");
 }
 
 }  // namespace wireup::wireupctl

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "common/file.h"
 #include "common/ranges.h"
@@ -27,6 +28,34 @@ std::vector<NumberRange> PmiPorts(const Settings& settings) {
   return Ports(pair == nullptr ? "" : pair->value);
 }
 
+// With no `ports`, the kernel chooses them.
+void CheckFirewall(const char* who, const char* protocol, const std::vector<NumberRange>& ports,
+                   Findings& findings) {
+  const absl::StatusOr<std::string> ruleset =
+      geteuid() == 0 ? net::ListNftablesAsJson("ruleset")
+                     : absl::PermissionDeniedError("only root can read it");
+  if (!ruleset.ok())
+    return findings.Note(absl::StrCat("the firewall: ", ruleset.status().message()));
+  const FirewallVerdict verdict =
+      JudgeFirewall(*ruleset, protocol, ports.empty() ? NumberRange{32768, 60999} : ports.front());
+  if (verdict.kind == FirewallVerdict::kAdmits)
+    return findings.Ok(absl::StrCat("the firewall admits ", who));
+  const std::string name = absl::AsciiStrToUpper(protocol);
+  const std::string which = ports.empty() ? absl::StrCat("any ", name, " port")
+                            : ports.front().first == ports.back().last
+                                ? absl::StrCat(name, " port ", FormatRanges(ports))
+                                : absl::StrCat(name, " ports ", FormatRanges(ports));
+  if (verdict.kind == FirewallVerdict::kDepends) {
+    return findings.Note(absl::StrCat("the firewall chain ", verdict.table,
+                                      " must admit the other nodes to ", which));
+  }
+  findings.Fault(absl::StrCat(who, " call each other on ", which, ", which the firewall chain ",
+                              verdict.table, " refuses"),
+                 absl::StrCat(ports.empty() ? "set SrunPortRange=60001-63000, and run: " : "",
+                              "nft insert rule ", verdict.table, " ", protocol, " dport ",
+                              ports.empty() ? "60001-63000" : FormatRanges(ports), " accept"));
+}
+
 }  // namespace
 
 void CheckSiteFile(const SlurmConf& conf, const std::string& path, Findings& findings) {
@@ -45,31 +74,15 @@ void CheckSiteFile(const SlurmConf& conf, const std::string& path, Findings& fin
 }
 
 void CheckAgentPorts(const SlurmConf& conf, const Settings& settings, Findings& findings) {
-  const absl::StatusOr<std::string> ruleset =
-      geteuid() == 0 ? net::ListNftables("ruleset")
-                     : absl::PermissionDeniedError("only root can read it");
-  if (!ruleset.ok())
-    return findings.Note(absl::StrCat("the firewall: ", ruleset.status().message()));
   std::vector<NumberRange> ports = PmiPorts(settings);
   if (ports.empty()) ports = Ports(conf.Value("SrunPortRange"));
-  const FirewallVerdict verdict =
-      JudgeFirewall(*ruleset, ports.empty() ? NumberRange{32768, 60999} : ports.front());
-  if (verdict.kind == FirewallVerdict::kAdmits)
-    return findings.Ok("the firewall admits the agents");
-  const std::string which = ports.empty() ? "any TCP port" : "TCP ports " + FormatRanges(ports);
-  if (verdict.kind == FirewallVerdict::kDepends) {
-    return findings.Note(absl::StrCat("the firewall chain ", verdict.table,
-                                      " must admit the other nodes to ", which));
-  }
-  findings.Fault(absl::StrCat("agents on the nodes connect to each other on ", which,
-                              ", which the firewall chain ", verdict.table, " refuses"),
-                 absl::StrCat(ports.empty() ? "set SrunPortRange=60001-63000, and run: " : "",
-                              "nft insert rule ", verdict.table, " tcp dport ",
-                              ports.empty() ? "60001-63000" : FormatRanges(ports), " accept"));
+  CheckFirewall("the agents", "tcp", ports, findings);
 }
 
 void CheckSwitchNeeds(const SlurmConf& conf, const Settings& settings, const Diagnosis& diagnosis,
                       Findings& findings) {
+  if (const uint16_t port = diagnosis.udp_port)
+    CheckFirewall("the guards", "udp", {{port, port}}, findings);
   const std::pair<const char*, std::vector<NumberRange>> others[] = {
       {"SrunPortRange", Ports(conf.Value("SrunPortRange"))},
       {"MpiParams", Ports(conf.Parameter("MpiParams", "ports"))},

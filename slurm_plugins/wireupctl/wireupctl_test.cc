@@ -53,7 +53,8 @@ TEST_F(WireupctlTest, NamesWhatIsWrongWithACommandLine) {
   EXPECT_THAT(Run("show -x"), Pair(2, HasSubstr("unknown option -x")));
   EXPECT_THAT(Run("show"), Pair(2, HasSubstr("show takes one file")));
   EXPECT_THAT(Run("discover --node"), Pair(2, HasSubstr("--node needs a name")));
-  EXPECT_THAT(Run("doctor --json"), Pair(2, HasSubstr("only jobs, show and status take --json")));
+  EXPECT_THAT(Run("doctor --json"),
+              Pair(2, HasSubstr("only jobs, refusals, show and status take --json")));
   EXPECT_THAT(Run("doctor"), Pair(2, HasSubstr("slurm.conf")));
 }
 

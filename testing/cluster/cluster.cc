@@ -34,12 +34,6 @@ bool Listens(const Host& host, int port) {
          absl::StrContains(ipv6, entry + std::string(24, '0') + ":0000 0A");
 }
 
-bool NeedsCgroups(const Options& options) {
-  return options.cgroups || std::ranges::any_of(options.plugins, [](const std::string& plugin) {
-           return absl::StrContains(plugin, "job_firewall");
-         });
-}
-
 // If `file` is Bazel's output `built`: the output `companion` that was built with it. Else empty.
 std::string CompanionOf(absl::string_view file, absl::string_view built, const char* companion) {
   return absl::ConsumeSuffix(&file, built) ? absl::StrCat(file, companion) : "";
@@ -49,7 +43,7 @@ std::string PmixHostOf(absl::string_view file, absl::string_view built) {
   return CompanionOf(file, built, "pmi2/pmix/host/wireup-pmix");
 }
 
-// Empty if no plugin needs the service.
+// Empty if no plugin needs the service, or came with one.
 std::string GuardOf(const std::vector<std::string>& plugins) {
   for (const std::string& plugin : plugins) {
     for (const char* built :
@@ -92,7 +86,7 @@ Cluster::~Cluster() {
 
 absl::Status Cluster::AddHosts() {
   for (int index = 0; index < options_.nodes; ++index) {
-    hosts_.emplace_back(NodeName(index), index + 1, room_.pid(), NeedsCgroups(options_));
+    hosts_.emplace_back(NodeName(index), index + 1, room_.pid(), options_.cgroups);
   }
   hosts_.emplace_back(kLoginName, kLoginNumber, room_.pid());
   if (options_.backup_controller) hosts_.emplace_back(kBackupName, kBackupNumber, room_.pid());
@@ -266,7 +260,7 @@ void Cluster::LaunchDaemon(const Host& host, const std::vector<std::string>& arg
 
 absl::Status Cluster::WaitForDaemon(const Host& host) {
   Process& daemon = daemons_.at(host.name());
-  if (IsNode(host) && NeedsCgroups(options_) && daemon.running()) {
+  if (IsNode(host) && options_.cgroups && daemon.running()) {
     RETURN_IF_ERROR(cgroups_.Add(host.name(), daemon.pid()));
   }
   const int port = IsNode(host) ? kNodePort : kControllerPort;

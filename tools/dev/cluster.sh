@@ -5,7 +5,7 @@ set -euo pipefail
 source "$(dirname "$0")/lib/build.sh"
 
 set_up build test
-build //slurm_plugins:plugins //slurm_plugins/wireupctl //pmi2/run:pmi2run \
+build //slurm_plugins:plugins //slurm_plugins/{guard:wireup-guard,wireupctl} //pmi2/run:pmi2run \
   //testing/cluster:run //testing/programs:mpi_hello //testing/programs:exchange_pmi2
 
 options=(--program="$BIN"/{slurm_plugins/wireupctl/wireupctl,pmi2/run/pmi2run})

@@ -31,6 +31,6 @@ wireup_library(
         "//drivers/aries:core",
         "//drivers/net:nftables",
         "//drivers/net:rtnetlink",
-        "//drivers/net:table_watch",
+        "//drivers/net:table_keeper",
     ],
 )

@@ -14,6 +14,7 @@
 #include "common/log.h"
 #include "common/status.h"
 #include "drivers/aries/linux/diagnose.h"
+#include "drivers/aries/linux/gateway.h"
 #include "drivers/aries/linux/job_network.h"
 #include "drivers/aries/linux/launchers.h"
 #include "drivers/aries/linux/network_ids.h"
@@ -165,7 +166,10 @@ class Linux final : public Backend {
     return OpenNetworkIds(host.state_directory, options, recover);
   }
 
-  absl::Status StartNode(const Options& options) const override { return SweepNetworks(options); }
+  absl::Status StartNode(const Options& options) const override {
+    RETURN_IF_ERROR(StartGatewayKeeper());
+    return SweepNetworks(options);
+  }
 
   absl::Status CheckRequest(const Options& options, const StepRequest& request) const override {
     ASSIGN_OR_RETURN(const auto published, PublishedPorts(request.network));

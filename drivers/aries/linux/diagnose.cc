@@ -30,12 +30,13 @@ absl::Status TryNetwork(const Options& options) {
     RETURN_IF_ERROR(socket.AddAddress(link, topology.self.address, 24));
 
     const JobNetwork network = {.namespace_fd = job.get(), .id = 1};
-    RETURN_IF_ERROR(OpenGateway(options.tunnel_port, {topology.interface}));
+    ASSIGN_OR_RETURN(const UniqueFd owner, net::OpenNetlink(NETLINK_NETFILTER));
+    RETURN_IF_ERROR(OpenGateway(owner.get(), options.tunnel_port, {topology.interface}));
     RETURN_IF_ERROR(BuildNetwork(network, topology, options.tunnel_port, {{22, 22}}));
     RETURN_IF_ERROR(ConnectPeers(network, topology));
     RETURN_IF_ERROR(LimitNetwork(job.get(), options.link_megabits));
     RETURN_IF_ERROR(DismantleNetwork(network.id));
-    return CloseGateway({topology.interface});
+    return CloseGateway(owner.get(), {topology.interface});
   });
 }
 
@@ -51,6 +52,15 @@ absl::Status CheckFirewall() {
     }
   }
   return absl::OkStatus();
+}
+
+absl::Status CheckIpv4() {
+  ASSIGN_OR_RETURN(const auto addresses, net::ListAddresses(AF_INET));
+  for (const net::InterfaceAddress& each : addresses) {
+    if (!each.address.is_loopback()) return absl::OkStatus();
+  }
+  return WithFix(absl::FailedPreconditionError("this node has only IPv6, and isolation needs IPv4"),
+                 "SwitchType=switch/job_firewall");
 }
 
 // systemd's stub answers only on the node's loopback interface. Its NSS module needs no network.
@@ -74,7 +84,8 @@ absl::Status CheckResolver() {
 }  // namespace
 
 std::vector<Diagnosis::Check> DiagnoseLinux(const Options& options) {
-  std::vector<Diagnosis::Check> checks = {{"privileged ports", CheckPrivilegedPorts()},
+  std::vector<Diagnosis::Check> checks = {{"an IPv4 address", CheckIpv4()},
+                                          {"privileged ports", CheckPrivilegedPorts()},
                                           {"name resolution in tasks", CheckResolver()}};
   constexpr char kKernel[] = "network namespaces, veth, VXLAN and nftables with NAT";
   if (geteuid() != 0) {

@@ -8,13 +8,20 @@
 #include "drivers/aries/linux/job_network.h"
 #include "drivers/aries/options.h"
 #include "drivers/net/nftables.h"
+#include "drivers/net/table_keeper.h"
 
 namespace wireup::aries {
 namespace {
 
+constexpr char kKeeper[] = "aries";
+constexpr char kTable[] = "wireup_aries_gateway";
+// Steps that began under Wireup 0.2 have this table, and the last step to end must remove it.
+constexpr char kOldTable[] = "wireup_aries";
+
 // The set "borrowed" holds the interfaces on which we turned forwarding on. They forward only to
 // jobs.
 constexpr char kRules[] = R"(table ip $0 {
+  flags owner
   set tunnel_ports { type inet_service; }
   set borrowed { type ifname; }
   chain received { type filter hook prerouting priority raw; udp dport @tunnel_ports notrack; }
@@ -47,6 +54,13 @@ std::string ForwardingSysctl(absl::string_view interface) {
 
 }  // namespace
 
+absl::StatusOr<UniqueFd> GatewayOwner() { return net::KeptSocket(kKeeper); }
+
+absl::Status StartGatewayKeeper() {
+  ASSIGN_OR_RETURN(const UniqueFd socket, net::OpenNetlink(NETLINK_NETFILTER));
+  return net::StartTableKeeper(kKeeper, socket.get());
+}
+
 absl::StatusOr<std::vector<std::string>> InterfacesThatDoNotForward() {
   ASSIGN_OR_RETURN(const auto addresses, net::ListAddresses(AF_INET));
   std::vector<std::string> names;
@@ -72,20 +86,19 @@ absl::Status CheckPrivilegedPorts() {
                    "sysctl -w net.ipv4.ip_unprivileged_port_start=", kFirstUserPort));
 }
 
-absl::Status OpenGateway(uint16_t tunnel_port, const std::vector<std::string>& forwarding_enabled) {
+absl::Status OpenGateway(int owner, uint16_t tunnel_port,
+                         const std::vector<std::string>& forwarding_enabled) {
   RETURN_IF_ERROR(CheckPrivilegedPorts());
-  ASSIGN_OR_RETURN(const bool exists, net::NftablesTableHasRules("ip", kGatewayTable));
   std::string script;
-  if (!exists) {
-    script = absl::Substitute(kRules, kGatewayTable, kFirstUserPort, kNodeEndPrefix,
+  if (!net::HasNftablesTable(NFPROTO_IPV4, kTable, owner)) {
+    script = absl::Substitute(kRules, kTable, kFirstUserPort, kNodeEndPrefix,
                               net::IpAddress::FromIpv4(kExitAddresses).text());
   }
-  absl::StrAppend(&script, "add element ip ", kGatewayTable, " tunnel_ports { ", tunnel_port,
-                  " }\n");
+  absl::StrAppend(&script, "add element ip ", kTable, " tunnel_ports { ", tunnel_port, " }\n");
   for (const std::string& name : forwarding_enabled) {
-    absl::StrAppend(&script, "add element ip ", kGatewayTable, " borrowed { \"", name, "\" }\n");
+    absl::StrAppend(&script, "add element ip ", kTable, " borrowed { \"", name, "\" }\n");
   }
-  RETURN_IF_ERROR(net::ApplyNftables(script));
+  RETURN_IF_ERROR(net::ApplyNftables(script, owner));
   for (const std::string& name : forwarding_enabled) {
     const absl::Status status = net::WriteSysctl(ForwardingSysctl(name), "1");
     if (!absl::IsNotFound(status)) RETURN_IF_ERROR(status);
@@ -93,14 +106,15 @@ absl::Status OpenGateway(uint16_t tunnel_port, const std::vector<std::string>& f
   return absl::OkStatus();
 }
 
-absl::Status CloseGateway(const std::vector<std::string>& forwarding_enabled) {
+absl::Status CloseGateway(int owner, const std::vector<std::string>& forwarding_enabled) {
   // Somebody may have made the node a router in the meantime.
   ASSIGN_OR_RETURN(const std::string router, net::ReadSysctl(ForwardingSysctl("all")));
   for (const std::string& name : forwarding_enabled) {
     if (router != "0" || net::ReadSysctl(ForwardingSysctl(name)).value_or("0") == "0") continue;
     RETURN_IF_ERROR(net::WriteSysctl(ForwardingSysctl(name), "0"));
   }
-  return net::DeleteNftablesTable("ip", kGatewayTable);
+  RETURN_IF_ERROR(net::DeleteNftablesTable(NFPROTO_IPV4, kOldTable, owner));
+  return net::DeleteNftablesTable(NFPROTO_IPV4, kTable, owner);
 }
 
 }  // namespace wireup::aries

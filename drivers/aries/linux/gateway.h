@@ -10,10 +10,15 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "common/unique_fd.h"
 
 namespace wireup::aries {
 
-inline constexpr char kGatewayTable[] = "wireup_aries";  // Of the family "ip".
+// The socket that the gateway's table belongs to, so that no flush touches that.
+absl::StatusOr<UniqueFd> GatewayOwner();
+
+// For slurmd, at any time. A keeper that a step had to start could end with that step.
+absl::Status StartGatewayKeeper();
 
 // The interfaces on which replies could arrive, but that do not forward.
 absl::StatusOr<std::vector<std::string>> InterfacesThatDoNotForward();
@@ -23,10 +28,11 @@ absl::Status CheckPrivilegedPorts();
 
 // Turns forwarding on for the interfaces `forwarding_enabled`, towards jobs only. Adds to what
 // earlier calls did.
-absl::Status OpenGateway(uint16_t tunnel_port, const std::vector<std::string>& forwarding_enabled);
+absl::Status OpenGateway(int owner, uint16_t tunnel_port,
+                         const std::vector<std::string>& forwarding_enabled);
 
 // Undoes all calls of OpenGateway, even one that failed.
-absl::Status CloseGateway(const std::vector<std::string>& forwarding_enabled);
+absl::Status CloseGateway(int owner, const std::vector<std::string>& forwarding_enabled);
 
 }  // namespace wireup::aries
 

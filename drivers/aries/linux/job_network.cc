@@ -1,13 +1,16 @@
 #include "drivers/aries/linux/job_network.h"
 
 #include <linux/rtnetlink.h>
+#include <net/if.h>
 #include <netinet/in.h>
 #include <sys/socket.h>
 
 #include <chrono>
 #include <map>
+#include <memory>
 #include <set>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/substitute.h"
@@ -280,6 +283,19 @@ absl::Status RemoveHostPort(int namespace_fd, uint16_t port) {
   return WithSocketIn(namespace_fd, [&](RouteSocket& socket) {
     return socket.DeleteRule(HostPortRule(IPPROTO_TCP, {.first = port, .last = port}));
   });
+}
+
+absl::StatusOr<bool> AnyNetworkExists() {
+  ASSIGN_OR_RETURN(RouteSocket socket, RouteSocket::Open());
+  const std::unique_ptr<struct if_nameindex, void (*)(struct if_nameindex*)> links(
+      if_nameindex(), if_freenameindex);
+  if (links == nullptr) return ErrnoError("cannot list the interfaces");
+  for (const auto* link = links.get(); link->if_name != nullptr; ++link) {
+    if (!absl::StartsWith(link->if_name, kNodeEndPrefix)) continue;
+    const absl::StatusOr<net::Link> end = socket.FindLink(link->if_name);
+    if (end.ok() && end->peer_namespace.value_or(-1) >= 0) return true;
+  }
+  return false;
 }
 
 absl::Status DismantleNetwork(uint32_t id) {

@@ -57,6 +57,9 @@ absl::Status RemoveHostPort(int namespace_fd, uint16_t port);
 // Cuts off whatever still runs in the namespace. A network that is gone is no error.
 absl::Status DismantleNetwork(uint32_t id);
 
+// Whether the kernel has any job's network, whatever the node's file says.
+absl::StatusOr<bool> AnyNetworkExists();
+
 }  // namespace wireup::aries
 
 #endif  // WIREUP_DRIVERS_ARIES_LINUX_JOB_NETWORK_H_

@@ -154,7 +154,8 @@ class NodeNetworks {
     ASSIGN_OR_RETURN(const std::vector<std::string> names, InterfacesThatDoNotForward());
     for (const std::string& name : names) NoteForwarding(name);
     RETURN_IF_ERROR(Save());
-    return OpenGateway(options.tunnel_port, forwarding_enabled());
+    ASSIGN_OR_RETURN(const UniqueFd owner, GatewayOwner());
+    return OpenGateway(owner.get(), options.tunnel_port, forwarding_enabled());
   }
 
   // Drops the holders that have died, and this process's hold by `leaving_fd`. Takes down what
@@ -181,7 +182,11 @@ class NodeNetworks {
   absl::Status Close() {
     if (!state_.networks().empty()) return Save();
     if (!store_.Has(name_) && !merged_) return absl::OkStatus();
-    RETURN_IF_ERROR(CloseGateway(forwarding_enabled()));
+    // A job that began before the file was moved away still needs the gateway.
+    ASSIGN_OR_RETURN(const bool is_needed, AnyNetworkExists());
+    if (is_needed) return Save();
+    ASSIGN_OR_RETURN(const UniqueFd owner, GatewayOwner());
+    RETURN_IF_ERROR(CloseGateway(owner.get(), forwarding_enabled()));
     return store_.Remove(name_);
   }
 
@@ -287,27 +292,10 @@ absl::StatusOr<std::unique_ptr<NetworkHold>> NetworkHold::Join(const SwitchHost&
         *std::ranges::find(networks.state().networks(), membership.network_id, &Network::id);
     break;
   }
-  auto watch = net::TableWatch::Start("ip", kGatewayTable,
-                                      [self = hold.get()] { return self->RestoreGateway(); });
-  LogFailure(watch.status());
-  if (watch.ok()) hold->watch_ = *std::move(watch);
   return hold;
 }
 
-absl::Status NetworkHold::RestoreGateway() const {
-  absl::StatusOr<NodeNetworks> networks = NodeNetworks::Open(options_);
-  // A damaged file must not keep the guard away.
-  if (absl::IsDataLoss(networks.status())) {
-    const auto& names = own_state_.forwarding_enabled();
-    return OpenGateway(options_.tunnel_port, {names.begin(), names.end()});
-  }
-  RETURN_IF_ERROR(networks.status());
-  networks->Merge(own_state_);
-  return networks->EnsureGateway(options_);
-}
-
 absl::Status NetworkHold::Leave() {
-  watch_.reset();
   const UniqueFd leaving = std::move(namespace_);
   ASSIGN_OR_RETURN(NodeNetworks networks, NodeNetworks::Open(options_));
   networks.Merge(own_state_);

@@ -17,7 +17,6 @@
 #include "common/unique_fd.h"
 #include "drivers/aries/options.h"
 #include "drivers/aries/state.pb.h"
-#include "drivers/net/table_watch.h"
 #include "drivers/switch_types.h"
 
 namespace wireup::aries {
@@ -30,8 +29,7 @@ struct Membership {
   uint64_t bytes_per_second = 0;   // What the step adds to the job's limit; 0 for no limit.
 };
 
-// A step's hold on its job's network. Until Leave(), it puts the gateway's rules back whenever they
-// are flushed.
+// A step's hold on its job's network.
 class NetworkHold {
  public:
   // Builds the network if this step is its first here. After a failure, nothing of the step is
@@ -47,13 +45,10 @@ class NetworkHold {
   absl::Status Leave();
 
  private:
-  absl::Status RestoreGateway() const;
-
   Options options_;
   UniqueFd namespace_;
   // This step's part of the node's file, in case that is moved away while the step runs.
   proto::NodeState own_state_;
-  std::unique_ptr<net::TableWatch> watch_;
 };
 
 // Removes what killed steps have left.

@@ -9,20 +9,19 @@ wireup_library(
         "diagnose.cc",
         "interfaces.cc",
         "rules.cc",
-        "socket_lookup.cc",
     ],
     hdrs = [
         "backend.h",
         "diagnose.h",
         "interfaces.h",
         "rules.h",
-        "socket_lookup.h",
     ],
     deps = [
         "//drivers/federation:core",
+        "//drivers/guard:client",
+        "//drivers/guard:diagnose",
         "//drivers/net:nftables",
         "//drivers/net:rtnetlink",
         "//drivers/net:sockets",
-        "//drivers/net:table_watch",
     ],
 )

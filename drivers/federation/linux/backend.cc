@@ -16,10 +16,9 @@
 #include "drivers/federation/linux/diagnose.h"
 #include "drivers/federation/linux/interfaces.h"
 #include "drivers/federation/linux/rules.h"
-#include "drivers/federation/linux/socket_lookup.h"
+#include "drivers/guard/client.h"
 #include "drivers/net/nftables.h"
 #include "drivers/net/sockets.h"
-#include "drivers/net/table_watch.h"
 
 namespace wireup::federation {
 namespace {
@@ -52,12 +51,7 @@ absl::StatusOr<std::optional<uid_t>> UserOfPort(uint16_t port) {
   return std::nullopt;
 }
 
-// Replaces a table of the same name, which a firewall may have restored from a saved ruleset.
-absl::Status ApplyRules(const std::string& name, const std::string& script) {
-  if (net::ApplyNftables(script).ok()) return absl::OkStatus();
-  RETURN_IF_ERROR(net::DeleteNftablesTable(kRulesFamily, name));
-  return net::ApplyNftables(script);
-}
+std::string ClaimName(uint16_t first_port) { return absl::StrCat("windows.", first_port); }
 
 class LinuxBackend final : public Backend {
  public:
@@ -142,7 +136,6 @@ class LinuxBackend final : public Backend {
   absl::StatusOr<size_t> BulkSteps(const std::string& /*adapter*/) override { return 0; }
 
   absl::Status Load(const LocalTable& table, const std::vector<Location>& locations) override {
-    const Interface& interface = interfaces_[table.windows.adapter];
     const std::vector<uint16_t> ports = Ports(table.windows);
     absl::Status status;
     size_t marked = 0;
@@ -150,15 +143,10 @@ class LinuxBackend final : public Backend {
     while (marked < ports.size() && symlink(key.c_str(), PortOwnerPath(ports[marked]).c_str()) == 0)
       ++marked;
     if (marked < ports.size()) status = ErrnoError("cannot reserve port ", ports[marked]);
-    if (status.ok()) {
-      status = Guard(table.windows, RulesScript(table.windows.uid, interface.address, ports,
-                                                locations, moved_[table.windows.adapter]));
-    }
-    if (status.ok()) {
-      WatchReceivers(interface, ports);
-    } else {
-      for (size_t i = 0; i < marked; ++i) RemoveFile(PortOwnerPath(ports[i])).IgnoreError();
-    }
+    if (status.ok()) status = Guard(table.windows, locations);
+    if (status.ok()) return status;
+    if (marked == ports.size()) Unguard(ports.front()).IgnoreError();
+    for (size_t i = 0; i < marked; ++i) RemoveFile(PortOwnerPath(ports[i])).IgnoreError();
     return status;
   }
 
@@ -177,10 +165,7 @@ class LinuxBackend final : public Backend {
 
   absl::Status ForgetTable(const LocalWindows& windows) override {
     const std::vector<uint16_t> ports = Ports(windows);
-    watches_.erase(ports.front());
-    if (IsLoadedBy(windows, ports.front())) {
-      RETURN_IF_ERROR(net::DeleteNftablesTable(kRulesFamily, RulesName(ports.front())));
-    }
+    if (IsLoadedBy(windows, ports.front())) RETURN_IF_ERROR(Unguard(ports.front()));
     for (const uint16_t port : ports) {
       if (IsLoadedBy(windows, port)) RETURN_IF_ERROR(RemoveFile(PortOwnerPath(port)));
     }
@@ -201,14 +186,12 @@ class LinuxBackend final : public Backend {
   }
 
   absl::Status CleanAdapter(const std::string& /*adapter*/, uint32_t position) override {
-    ASSIGN_OR_RETURN(const std::vector<std::string> tables, net::ListNftablesTables(kRulesFamily));
     absl::Status status;
     for (size_t id = 0; id < kMaxWindows; ++id) {
       const uint16_t port = Port(position, id);
+      if (KeyOn(port).empty()) continue;
+      status.Update(Unguard(port));
       status.Update(RemoveFile(PortOwnerPath(port)));
-      if (std::find(tables.begin(), tables.end(), RulesName(port)) != tables.end()) {
-        status.Update(net::DeleteNftablesTable(kRulesFamily, RulesName(port)));
-      }
     }
     return status;
   }
@@ -246,50 +229,40 @@ class LinuxBackend final : public Backend {
     return KeyOn(port).empty() && !UserOfPort(port).value_or(0).has_value();
   }
 
-  // Applies `script`, and again whenever the table is flushed while the windows are loaded.
-  absl::Status Guard(const LocalWindows& windows, const std::string& script) {
-    const uint16_t port = Port(windows.position, windows.ids.front());
-    const std::string name = RulesName(port);
-    const auto handle = std::make_shared<uint64_t>();
-    const auto apply = [=, this] {
-      if (!IsLoadedBy(windows, port))
-        return absl::AbortedError("its windows were unloaded by force");
-      RETURN_IF_ERROR(ApplyRules(name, script));
-      ASSIGN_OR_RETURN(*handle, net::NftablesTableHandle(kRulesFamily, name));
-      return absl::OkStatus();
-    };
-    const auto is_ours = [=] {
-      return net::NftablesTableHandle(kRulesFamily, name).value_or(*handle) == *handle;
-    };
-    RETURN_IF_ERROR(apply());
-    auto watch = net::TableWatch::Start(kRulesFamily, name, apply, is_ours);
-    if (!watch.ok()) LogError(watch.status().message());
-    if (watch.ok()) watches_[port] = *std::move(watch);
-    return absl::OkStatus();
+  absl::Status Guard(const LocalWindows& windows, const std::vector<Location>& locations) {
+    const std::vector<uint16_t> ports = Ports(windows);
+    guard::proto::Claim claim;
+    claim.set_uid(windows.uid);
+    claim.mutable_windows()->Add(ports.begin(), ports.end());
+    if (const auto& moved = moved_[windows.adapter]; !moved.empty()) {
+      std::set<net::IpAddress> peers;
+      for (const Location& location : locations) {
+        ASSIGN_OR_RETURN(const net::IpAddress peer, net::IpAddress::Parse(location.address));
+        if (peers.insert(peer).second) claim.add_peers(std::string(peer.bytes()));
+      }
+      for (const auto& [busy, spare] : moved) (*claim.mutable_alias_by_window())[spare] = busy;
+      UniqueFd& owner = move_tables_[ports.front()];
+      ASSIGN_OR_RETURN(owner, net::OpenNetlink(NETLINK_NETFILTER));
+      RETURN_IF_ERROR(net::ApplyNftables(
+          MoveScript(ports.front(), interfaces_[windows.adapter].address, peers, moved),
+          owner.get()));
+    }
+    return guard::MakeClaim(ClaimName(ports.front()), claim);
   }
 
-  void WatchReceivers(const Interface& interface, const std::vector<uint16_t>& ports) {
-    for (const std::string& name : std::set<std::string>{"lo", interface.interface}) {
-      // A port in between may be one that another step has moved, which needs a late look-up.
-      for (const NumberRange& range : RangesOf({ports.begin(), ports.end()})) {
-        absl::StatusOr<UniqueFd> lookup =
-            LookUpSocketsEarly(name, interface.address.is_ipv6(), range.first, range.last);
-        if (!lookup.ok()) {
-          LogInfo("another user who binds a window first can read its datagrams: ",
-                  lookup.status().message());
-          return;
-        }
-        lookups_.push_back(*std::move(lookup));
-      }
+  absl::Status Unguard(uint16_t first_port) {
+    // A table goes with its socket. One of Wireup 0.2, whose slurmstepd was killed, has none.
+    if (move_tables_.erase(first_port) == 0) {
+      net::DeleteNftablesTable(NFPROTO_INET, RulesName(first_port)).IgnoreError();
     }
+    return guard::WithdrawClaim(ClaimName(first_port));
   }
 
   Options options_;
   std::vector<uint16_t> slurm_ports_;
   std::map<std::string, Interface> interfaces_;                // By adapter, from Locate().
   std::map<std::string, std::map<uint16_t, uint16_t>> moved_;  // By adapter: busy port to spare.
-  std::vector<UniqueFd> lookups_;
-  std::map<uint16_t, std::unique_ptr<net::TableWatch>> watches_;  // By the table's first port.
+  std::map<uint16_t, UniqueFd> move_tables_;  // Their owners, by the table's first port.
 };
 
 }  // namespace

@@ -11,9 +11,9 @@
 
 namespace wireup::federation {
 
-// An adapter is a network interface, and a window is a port on it that nftables guards. A loaded
-// window is a link "port.NUMBER" in `options.directory`, whose target is the step's key. No window
-// may be one of `slurm_ports`. Needs root, except to discover.
+// An adapter is a network interface, and a window is a port on it that wireup-guard guards. A
+// loaded window is a link "port.NUMBER" in `options.directory`, whose target is the step's key. No
+// window may be one of `slurm_ports`. Needs root, except to discover.
 std::unique_ptr<Backend> NewLinuxBackend(const Options& options, std::vector<uint16_t> slurm_ports);
 
 inline uint16_t WindowPort(const Options& options, uint32_t adapter_position, size_t id) {

@@ -1,10 +1,7 @@
 load("//tools/bazel:defs.bzl", "wireup_fuzzer")
 
 wireup_fuzzer(
-    name = "input_fuzzer",
-    srcs = ["input_fuzzer.cc"],
-    deps = [
-        "//drivers/job_firewall:describe",
-        "//drivers/job_firewall:guard",
-    ],
+    name = "old_record_fuzzer",
+    srcs = ["old_record_fuzzer.cc"],
+    deps = ["//drivers/job_firewall:old_records"],
 )

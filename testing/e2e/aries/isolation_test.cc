@@ -149,15 +149,11 @@ TEST_F(GuardTest, AnotherUsersTunnelWithTheSameIdDoesNotGetIn) {
   ExpectOnlyRootsPacket();
 }
 
-TEST_F(GuardTest, TheGuardComesBackAfterAFlush) {
-  for (const char* command : {"nft flush ruleset", "nft flush table ip wireup_aries"}) {
-    ASSERT_OK(node(0).Shell(command, {.user = kRoot}).status());
-    ASSERT_TRUE(WaitUntil([&] {
-      return absl::StrContains(node(0).Shell("nft list ruleset", {.user = kRoot}).out,
-                               "masquerade");
-    }));
-  }
-  EXPECT_TRUE(WaitForLog(node(0), "wireup_aries was flushed, and has been put back"));
+TEST_F(GuardTest, NoFlushTouchesTheGuard) {
+  const RunOptions root = {.user = kRoot};
+  EXPECT_FALSE(node(0).Shell("nft flush table ip wireup_aries_gateway", root).ok());
+  EXPECT_THAT(node(0).Shell("nft flush ruleset && nft list ruleset", root).out,
+              HasSubstr("masquerade"));
   ASSERT_OK(login().Shell(Packet("intruder", kUser, 0), {.user = kOtherUser}).status());
   ExpectOnlyRootsPacket();
 }
@@ -188,7 +184,10 @@ TEST_F(GuardTest, TheNodeDoesNotBecomeARouter) {
   ASSERT_TRUE(server.WaitForOutput("serving"));
   ASSERT_OK(login().Shell("ip route add 10.1.0.3 via 10.1.0.1", {.user = kRoot}).status());
   EXPECT_THAT(login().Shell("probe udp nid00003 7000"), Finds("shut out"));
-  ASSERT_OK(node(0).Shell("nft flush chain ip wireup_aries pass", {.user = kRoot}).status());
+  // The twin: it is the gateway's table that stops this, and that goes with its keeper.
+  ASSERT_OK(node(0).Kill(node(0).Processes("nftables-keeper").at(0).pid, SIGKILL));
+  ASSERT_TRUE(
+      WaitUntil([&] { return node(0).Shell("nft list ruleset", {.user = kRoot}).out.empty(); }));
   EXPECT_THAT(login().Shell("probe udp nid00003 7000"), Finds("reached"));
 }
 

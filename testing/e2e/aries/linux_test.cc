@@ -447,9 +447,9 @@ TEST_F(LinuxTest, ForwardingEndsWithTheLastJobThoughTheStateFileWasMovedAway) {
   const std::string before = Footprint(node(0));
   Process step = Hold("-w nid00001");
   ASSERT_OK(node(0).Shell("mv /run/wireup-aries/node-* /tmp", {.user = kRoot}).status());
-  // This job takes itself for the node's only one, and removes the guard as it ends.
+  // By the file, this job is the node's only one.
   ASSERT_OK(Srun("-w nid00001", "true", kOtherUser).status());
-  ASSERT_TRUE(WaitForLog(node(0), "has been put back"));
+  ASSERT_TRUE(WaitForLog(node(0), "[2.0] done with job"));
   EXPECT_THAT(Footprint(node(0)), HasSubstr("iifname @borrowed drop"));
   ASSERT_OK(node(0).Shell("mv /run/wireup-aries/node-*[0-9] /tmp", {.user = kRoot}).status());
   EXPECT_OK(End(step).status());
@@ -471,7 +471,10 @@ TEST_F(LinuxTest, ADamagedStateFileFailsTheLaunchAndIsKept) {
 TEST_F(LinuxTest, NodesWithoutIpv4AreRefused) {
   Options options = AriesCluster();
   options.addresses = Addresses::kIpv6;
+  options.programs.emplace_back("slurm_plugins/wireupctl/wireupctl");
   ASSERT_OK(Create(options));
+  EXPECT_THAT(node(0).Shell("wireupctl doctor", {.user = kRoot}).out,
+              HasSubstr("FAULT  an IPv4 address: this node has only IPv6"));
   const Result result = Srun("", "echo ran");
   EXPECT_THAT(result.out, IsEmpty());
   EXPECT_THAT(result.err, HasSubstr("isolation needs IPv4; switch/job_firewall"));

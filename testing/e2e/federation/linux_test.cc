@@ -1,9 +1,5 @@
 // The linux backend, on the real kernel.
 
-#include <sys/utsname.h>
-
-#include <cstring>
-
 #include "testing/e2e/federation/fixture.h"
 
 namespace wireup::cluster {
@@ -18,11 +14,6 @@ using ::testing::SizeIs;
 constexpr char kServe[] =
     "exec window serve $(grep \"^$SLURM_PROCID sni0\" $FEDERATION_TABLE | "
     "cut -d\" \" -f3,4)";
-
-bool KernelCanLookUpSocketsEarly() {
-  utsname system = {};
-  return uname(&system) == 0 && strverscmp(system.release, "6.6") >= 0;
-}
 
 // Whether `user` on `host` gets `text` echoed by port 20000 of `address`.
 bool Echoes(const Host& host, User user, const std::string& protocol, const std::string& address,
@@ -40,9 +31,6 @@ void ExpectThatASquatterGetsNothing(const Host& near, const Host& far, const std
   for (const Host* sender : {&near, &far}) {
     EXPECT_FALSE(Echoes(*sender, kUser, "udp", address, "secret", false));
     EXPECT_FALSE(Echoes(*sender, kUser, "udp", address, std::string(9000, 's'), false));
-  }
-  if (!KernelCanLookUpSocketsEarly()) {
-    GTEST_SKIP() << "Before Linux 6.6, a user who binds a window first can read its datagrams";
   }
   EXPECT_EQ(squatter.out(), "serving\n");
 }
@@ -66,8 +54,10 @@ class LinuxTest : public FederationTest<LinuxTest> {
   // Rules and files of the driver's.
   static std::string Remains(const Host& host) {
     return host
-        .Shell("nft list ruleset; find /run/wireup/federation ! -type d ! -name lock",
-               {.user = kRoot})
+        .Shell(
+            "nft list tables | grep federation; find /run/wireup -path '*/federation/*' ! -type d "
+            "! -name lock -o -name '*.claim'",
+            {.user = kRoot})
         .out;
   }
 };
@@ -104,10 +94,12 @@ TEST_F(LinuxTest, UnevenRanksExchangeDatagramsOverOneAndTwoAdapters) {
   for (int i = 0; i < 3; ++i) EXPECT_EQ(Remains(node(i)), "");
 }
 
-TEST_F(LinuxTest, OnlyTheJobsUserOnItsNodesReachesAWindow) {
+TEST_F(LinuxTest, OnlyTheJobsUserReachesAWindow) {
   const std::string address = node(0).Ipv4Address();
-  const std::vector<std::pair<const Host*, User>> outsiders = {
-      {&node(0), kOtherUser}, {&node(1), kOtherUser}, {&node(2), kUser}, {&login(), kUser}};
+  const std::vector<std::pair<const Host*, User>> outsiders = {{&node(0), kOtherUser},
+                                                               {&node(1), kOtherUser},
+                                                               {&node(2), kOtherUser},
+                                                               {&login(), kOtherUser}};
   const auto expect_outsiders = [&](bool get_through) {
     for (const char* protocol : {"udp", "tcp"}) {
       for (const auto& [host, user] : outsiders) {
@@ -135,25 +127,31 @@ TEST_F(LinuxTest, OnlyTheJobsUserOnItsNodesReachesAWindow) {
   ASSERT_TRUE(step.WaitForOutput("serving") && step.WaitForOutput("idle")) << step.err();
   expect_outsiders(false);
   EXPECT_TRUE(Echoes(node(1), kUser, "tcp", address, "peer", true));
+  EXPECT_TRUE(Echoes(login(), kUser, "tcp", address, "owner", true));
   EXPECT_TRUE(Echoes(node(1), kUser, "udp", address, std::string(9000, 'p'), true));
   EXPECT_TRUE(Echoes(node(0), kUser, "udp", address, "last", true));
   ASSERT_TRUE(step.WaitForOutput("got last"));
   EXPECT_THAT(step.out(), Not(HasSubstr("outsider")));
 }
 
-TEST_F(LinuxTest, AWindowSendsOnlyForItsUserAndOnlyToPeers) {
-  const Process outside = node(2).Start({"window", "serve", "0.0.0.0", "20000"});
-  ASSERT_TRUE(outside.WaitForOutput("serving"));
+TEST_F(LinuxTest, AnotherUserWhoBindsAnIdleWindowGetsNothing) {
   const Process step = Hold("-N2 -w nid00001,nid00002");
   ASSERT_TRUE(step.WaitForOutput("holding")) << step.err();
-  for (const User user : {kUser, kOtherUser}) {
-    for (const char* protocol : {"udp", "tcp"}) {
-      EXPECT_FALSE(Echoes(node(0), user, protocol, "10.1.0.3", "window", false, "20000"));
-      EXPECT_TRUE(Echoes(node(0), user, protocol, "10.1.0.3", "elsewhere", true));
-    }
-  }
-  EXPECT_THAT(outside.out(), Not(HasSubstr("window")));
   ExpectThatASquatterGetsNothing(node(0), node(1), node(0).Ipv4Address());
+}
+
+TEST_F(LinuxTest, AnotherUserCannotSendFromTheWindowOfATaskThatHasEnded) {
+  const Process step = Start("-N2 -w nid00001,nid00002",
+                             absl::StrCat("[ $SLURM_PROCID = 0 ] && ", kServe, "; echo ended"));
+  ASSERT_TRUE(step.WaitForOutput("serving") && step.WaitForOutput("ended")) << step.err();
+  ASSERT_TRUE(WaitUntil([] { return Remains(node(1)).empty(); }));
+  EXPECT_TRUE(Echoes(node(1), kUser, "udp", "10.1.0.1", "first", true, "20000"));
+  for (const char* protocol : {"udp", "tcp"}) {
+    EXPECT_FALSE(Echoes(node(1), kOtherUser, protocol, "10.1.0.1", "outsider", false, "20000"));
+  }
+  EXPECT_TRUE(Echoes(node(1), kUser, "udp", "10.1.0.1", "last", true));
+  ASSERT_TRUE(step.WaitForOutput("got last"));
+  EXPECT_THAT(step.out(), Not(HasSubstr("outsider")));
 }
 
 TEST_F(LinuxTest, UnloadingEndsWhatStillHoldsAWindowAndTheNextStepCanBindIt) {
@@ -204,23 +202,14 @@ TEST_F(LinuxTest, ASparePortReplacesAWindowThatAnotherProgramHolds) {
   EXPECT_EQ(other.out(), "serving\n");
 }
 
-TEST_F(LinuxTest, TheRulesComeBackAfterAFlushAndReplaceASavedCopy) {
-  const RunOptions root = {.user = kRoot};
-  {
-    const Process step = Start("-w nid00001 --network=sni0", kServe);
-    ASSERT_TRUE(step.WaitForOutput("serving")) << step.err();
-    const std::string rules = node(0).Shell("nft list ruleset | tee /tmp/saved", root).out;
-    ASSERT_OK(node(0).Shell("nft flush ruleset", root).status());
-    ASSERT_TRUE(WaitForLog(node(0), "wireup_federation_20000 was flushed, and has been put back"));
-    EXPECT_EQ(node(0).Shell("nft list ruleset", root).out, rules);
-    EXPECT_FALSE(Echoes(node(0), kOtherUser, "tcp", "10.1.0.1", "outsider", false));
-    login().Run({"scancel", "--me"});
-    ASSERT_OK(cluster_->WaitUntilIdle());
-  }
-  ASSERT_OK(node(0).Shell("nft -f /tmp/saved", root).status());
-  EXPECT_OK(Start("-w nid00001", "window exchange", {.user = kOtherUser}).Wait().status());
-  ASSERT_OK(cluster_->WaitUntilIdle());
-  EXPECT_EQ(Remains(node(0)), "");
+TEST_F(LinuxTest, AWindowStaysGuardedAcrossAFlushAndANewService) {
+  const Process step = Start("-w nid00001 --network=sni0", kServe);
+  ASSERT_TRUE(step.WaitForOutput("serving")) << step.err();
+  ASSERT_OK(node(0).Shell("nft flush ruleset", {.user = kRoot}).status());
+  EXPECT_FALSE(Echoes(node(0), kOtherUser, "tcp", "10.1.0.1", "outsider", false));
+  ASSERT_OK(cluster_->StartGuard(node(0)));
+  EXPECT_FALSE(Echoes(node(0), kOtherUser, "tcp", "10.1.0.1", "outsider", false));
+  EXPECT_TRUE(Echoes(node(0), kUser, "tcp", "10.1.0.1", "owner", true));
 }
 
 TEST_F(LinuxTest, TheNextStepSweepsUpAfterAKilledSlurmstepd) {
@@ -233,7 +222,7 @@ TEST_F(LinuxTest, TheNextStepSweepsUpAfterAKilledSlurmstepd) {
     login().Run({"scancel", "--me"});
     ASSERT_OK(cluster_->WaitUntilIdle());
   }
-  EXPECT_THAT(Remains(node(0)), HasSubstr("wireup_federation_20000"));
+  EXPECT_THAT(Remains(node(0)), HasSubstr("windows.20000.claim"));
   EXPECT_EQ(Srun("-w nid00001 --network=sn_single", "window exchange").out, "0 heard 1 on sni0\n");
   ASSERT_OK(cluster_->WaitUntilIdle());
   EXPECT_EQ(Remains(node(0)), "");
@@ -344,7 +333,7 @@ TEST_F(Ipv6Test, WindowsWorkAndAreGuarded) {
   const std::string address = node(1).Ipv6Address();
   EXPECT_TRUE(Echoes(node(0), kUser, "udp", address, std::string(9000, 'p'), true));
   EXPECT_FALSE(Echoes(node(0), kOtherUser, "udp", address, "outsider", false));
-  EXPECT_FALSE(Echoes(login(), kUser, "tcp", address, "outsider", false));
+  EXPECT_FALSE(Echoes(login(), kOtherUser, "tcp", address, "outsider", false));
   ExpectThatASquatterGetsNothing(node(0), node(1), node(0).Ipv6Address());
 }
 

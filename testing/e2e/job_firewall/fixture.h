@@ -8,9 +8,9 @@
 #include <memory>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "testing/cluster/cluster.h"
 #include "testing/e2e/job_firewall/shell.h"
@@ -18,17 +18,18 @@
 
 namespace wireup::cluster {
 
+inline constexpr char kServe[] = "reach serve :: 5000";
 inline constexpr char kReached[] = "tcp=reached udp=reached";
 inline constexpr char kRefused[] = "tcp=refused udp=refused";
 
 // Hosts have 10.1.0.N and fd00:1::N, and on a second interface 10.2.0.N and fd00:2::N.
 class JobFirewallTest : public testing::Test {
  protected:
-  void Start(Options options = {}) {
+  void Start(Options options = {}, const std::string& switch_type = "job_firewall") {
     options.plugins.emplace_back("slurm_plugins/switch_job_firewall.so");
     options.programs.emplace_back("testing/e2e/job_firewall/reach");
     options.programs.emplace_back("slurm_plugins/wireupctl/wireupctl");
-    options.slurm_conf.emplace_back("SwitchType=switch/job_firewall");
+    options.slurm_conf.push_back("SwitchType=switch/" + switch_type);
     options.second_interface = true;
     if (options.addresses == Addresses::kIpv4) options.addresses = Addresses::kBoth;
     ASSERT_OK_AND_ASSIGN(cluster_, Cluster::Create(std::move(options)));
@@ -56,28 +57,39 @@ class JobFirewallTest : public testing::Test {
     return result.out;
   }
 
+  static std::string AsStranger(const Host& host, const std::string& script) {
+    return Output(host, script, kOtherUser);
+  }
+
   // Starts a step on one node of the job, and returns its shell.
   JobShell StepOf(JobShell& job, int index) {
     return {login(), absl::StrCat("srun --overlap -N1 -n1 --jobid=", job.Run("echo $SLURM_JOB_ID"),
                                   " -w ", node(index).name(), " bash -c")};
   }
 
-  bool Logs(int index, const std::string& text) {
-    return WaitUntil([&] { return absl::StrContains(cluster_->Log(node(index)), text); });
+  // Runs the Python `program` after importing socket and sys.
+  static std::string Python(const std::string& program) {
+    return absl::StrCat("/usr/bin/python3 - <<'END'\nimport socket, sys\n", program, "\nEND");
   }
 
-  // Rules, records and cgroups of jobs.
-  std::string Remains(int index) {
-    return AsRoot(node(index), R"(nft list ruleset | grep -E 'job_[0-9]|tag_[0-9]' || true
-      find /run/wireup -name '*.guard*'
-      find /sys/fs/cgroup$(sed -n 's/^0:://p' /proc/$(pgrep -ox slurmd)/cgroup) -name 'wireup_job_*')");
+  static std::string Try(const std::string& address, int port = 5000) {
+    return absl::StrCat("reach try ", address, " ", port);
   }
 
-  void ExpectNothingLeft() {
-    ASSERT_OK(cluster_->WaitUntilIdle());
-    for (int i = 0; i < cluster_->node_count(); ++i) {
-      EXPECT_TRUE(WaitUntil([&] { return Remains(i).empty(); })) << Remains(i);
-    }
+  static void ExpectCount(JobShell& server, int expected, int port = 5000) {
+    std::string count;
+    const bool arrived = WaitUntil([&] {
+      count = server.Run(absl::StrCat("reach count 127.0.0.1 ", port));
+      return count == absl::StrCat(expected);
+    });
+    EXPECT_TRUE(arrived) << count << " arrivals on port " << port << ", not " << expected;
+  }
+
+  // Signals the host's one process of that name.
+  static void Signal(const Host& host, const std::string& name, int signal) {
+    const std::vector<ProcessInfo> found = host.Processes(name);
+    ASSERT_EQ(found.size(), 1) << name;
+    EXPECT_OK(host.Kill(found[0].pid, signal));
   }
 
   std::unique_ptr<Cluster> cluster_;

@@ -3,10 +3,12 @@
 #include <netdb.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <poll.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include <array>
+#include <atomic>
 #include <cerrno>
 #include <chrono>
 #include <cstdio>
@@ -23,7 +25,12 @@ constexpr char kUsage[] = R"(usage: reach COMMAND HOST PORT [NUMBER]
   try HOST PORT            print for TCP and for UDP: reached, refused or silent
   from HOST PORT SOURCE    the same for TCP from port SOURCE, and let the server close first
   send HOST PORT COUNT     send COUNT datagrams that need fragments, and expect no answer
-  count HOST PORT          print how many of those have arrived
+  burst HOST PORT COUNT    send COUNT small datagrams at once, which count only in order
+  knock HOST PORT COUNT    call on TCP and UDP from new sockets, COUNT times or until killed
+  count HOST PORT          print how many datagrams and knocks have arrived
+  flicker HOST PORT COUNT  listen for a moment COUNT times, and print what came
+  accept HOST PORT         answer and close each TCP connection, from a background process
+  connects HOST PORT COUNT print the mean time of a connection to that, in microseconds
   stream HOST PORT MS      print TCP's throughput in Mbit/s
   tcp|udp HOST PORT COUNT  print the mean round trip in microseconds
 )";
@@ -34,6 +41,9 @@ using Clock = std::chrono::steady_clock;
 constexpr char kEcho = 'e';
 constexpr char kEchoAndClose = 'c';
 constexpr char kCount = 'n';
+constexpr char kKnock = 'k';
+
+std::atomic<int> arrivals = 0;
 
 [[noreturn]] void Die(const char* what) {
   std::perror(what);
@@ -54,40 +64,96 @@ int NewSocket(const addrinfo& address, int type) {
   return fd;
 }
 
+int Bound(const addrinfo& address, int type) {
+  const int fd = NewSocket(address, type);
+  const int room = 16 << 20;  // Only root gets it.
+  if (type == SOCK_DGRAM) setsockopt(fd, SOL_SOCKET, SO_RCVBUFFORCE, &room, sizeof(room));
+  if (bind(fd, address.ai_addr, address.ai_addrlen) != 0 ||
+      ((type & ~SOCK_NONBLOCK) == SOCK_STREAM && listen(fd, SOMAXCONN) != 0)) {
+    Die("listen");
+  }
+  return fd;
+}
+
+void GoToBackground() {
+  if (fork() != 0) std::_Exit(0);
+  for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) close(fd);
+}
+
 void Converse(int fd) {
   std::vector<char> buffer(1 << 18);
   while (read(fd, buffer.data(), buffer.size()) > 0) {
-    if (buffer[0] != 0 && (write(fd, buffer.data(), 1) != 1 || buffer[0] == kEchoAndClose)) break;
+    arrivals += buffer[0] == kKnock;
+    if (buffer[0] != 0 &&
+        (send(fd, buffer.data(), 1, MSG_NOSIGNAL) != 1 || buffer[0] == kEchoAndClose))
+      break;
   }
   close(fd);
 }
 
 void AnswerDatagrams(int fd) {
   std::vector<char> buffer(1 << 16);
-  for (int large = 0;;) {
+  for (int next_in_burst = 0;;) {
     sockaddr_storage from = {};
     socklen_t size = sizeof(from);
     auto* sender = reinterpret_cast<sockaddr*>(&from);
-    if (recvfrom(fd, buffer.data(), buffer.size(), 0, sender, &size) > 1) {
-      ++large;
+    const ssize_t bytes = recvfrom(fd, buffer.data(), buffer.size(), 0, sender, &size);
+    if (bytes == sizeof(int)) {
+      arrivals += std::memcmp(buffer.data(), &next_in_burst, sizeof(int)) == 0;
+      ++next_in_burst;
+    } else if (bytes > 1 || buffer[0] == kKnock) {
+      ++arrivals;
     } else {
-      const std::string answer = buffer[0] == kCount ? std::to_string(large) : "e";
+      const std::string answer = buffer[0] == kCount ? std::to_string(arrivals) : "e";
       sendto(fd, answer.data(), answer.size(), 0, sender, size);
     }
   }
 }
 
-int Serve(const addrinfo& address) {
-  const int stream = NewSocket(address, SOCK_STREAM);
-  const int datagrams = NewSocket(address, SOCK_DGRAM);
-  if (bind(stream, address.ai_addr, address.ai_addrlen) != 0 || listen(stream, 64) != 0 ||
-      bind(datagrams, address.ai_addr, address.ai_addrlen) != 0) {
-    Die("listen");
-  }
-  if (fork() != 0) return 0;
-  for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) close(fd);
+[[noreturn]] void Serve(const addrinfo& address) {
+  const int stream = Bound(address, SOCK_STREAM);
+  const int datagrams = Bound(address, SOCK_DGRAM);
+  GoToBackground();
   std::thread(AnswerDatagrams, datagrams).detach();
   while (true) std::thread(Converse, accept(stream, nullptr, nullptr)).detach();
+}
+
+[[noreturn]] void Accept(const addrinfo& address) {
+  const int stream = Bound(address, SOCK_STREAM);
+  GoToBackground();
+  for (char byte = 0;;) {
+    const int fd = accept(stream, nullptr, nullptr);
+    if (read(fd, &byte, 1) == 1) send(fd, &byte, 1, MSG_NOSIGNAL);
+    close(fd);
+  }
+}
+
+// Most listens are over at once. Some last long enough for a call to be judged.
+void Flicker(const addrinfo& address, int count) {
+  int connections = 0;
+  int datagrams = 0;
+  for (int i = 0; i < count; ++i) {
+    std::array<pollfd, 2> sockets = {{{Bound(address, SOCK_STREAM | SOCK_NONBLOCK), POLLIN},
+                                      {Bound(address, SOCK_DGRAM | SOCK_NONBLOCK), POLLIN}}};
+    poll(sockets.data(), sockets.size(), i % 1000 == 0 ? 20 : 0);
+    connections += (sockets[0].revents & POLLIN) != 0;
+    datagrams += (sockets[1].revents & POLLIN) != 0;
+    for (const pollfd& each : sockets) close(each.fd);
+  }
+  std::printf("tcp=%d udp=%d\n", connections, datagrams);
+}
+
+void Knock(const addrinfo& address, int count) {
+  for (int i = 0; count == 0 || i < count; ++i) {
+    for (const int type : {SOCK_DGRAM, SOCK_STREAM}) {
+      pollfd caller = {NewSocket(address, type | SOCK_NONBLOCK), POLLOUT};
+      if (connect(caller.fd, address.ai_addr, address.ai_addrlen) == 0 || errno == EINPROGRESS) {
+        poll(&caller, 1, count == 0 ? 2 : 10000);
+        send(caller.fd, &kKnock, 1, MSG_NOSIGNAL);
+      }
+      close(caller.fd);
+    }
+  }
 }
 
 bool Connect(int fd, const addrinfo& address) {
@@ -131,6 +197,23 @@ void SendFragmented(int fd, int count) {
   }
 }
 
+void Burst(int fd, int count) {
+  for (int i = 0; i < count; ++i) {
+    if (write(fd, &i, sizeof(i)) < 0) Die("send");
+  }
+}
+
+void ConnectOften(const addrinfo& address, int count) {
+  const Clock::time_point start = Clock::now();
+  for (int i = 0; i < count; ++i) {
+    const int fd = Connected(address, SOCK_STREAM);
+    char end = 0;
+    if (!RoundTrip(fd) || read(fd, &end, 1) != 0) Die("connects");
+    close(fd);
+  }
+  std::printf("%.3f\n", SecondsSince(start) * 1e6 / count);
+}
+
 void PrintCount(int fd) {
   std::array<char, 16> text = {};
   if (write(fd, &kCount, 1) != 1 || read(fd, text.data(), text.size() - 1) < 0) Die("count");
@@ -159,7 +242,8 @@ void Echo(int fd, int count) {
 }
 
 int Run(const std::string& command, const addrinfo& address, int number) {
-  if (command == "serve") return Serve(address);
+  if (command == "serve") Serve(address);
+  if (command == "accept") Accept(address);
   if (command == "try") {
     const char* tcp = Outcome(NewSocket(address, SOCK_STREAM), address);
     std::printf("tcp=%s udp=%s\n", tcp, Outcome(NewSocket(address, SOCK_DGRAM), address));
@@ -167,6 +251,14 @@ int Run(const std::string& command, const addrinfo& address, int number) {
     TryFrom(address, number);
   } else if (command == "send") {
     SendFragmented(Connected(address, SOCK_DGRAM), number);
+  } else if (command == "burst") {
+    Burst(Connected(address, SOCK_DGRAM), number);
+  } else if (command == "knock") {
+    Knock(address, number);
+  } else if (command == "flicker") {
+    Flicker(address, number);
+  } else if (command == "connects") {
+    ConnectOften(address, number);
   } else if (command == "count") {
     PrintCount(Connected(address, SOCK_DGRAM));
   } else if (command == "stream") {

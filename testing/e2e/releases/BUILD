@@ -4,6 +4,7 @@ load("//testing/cluster:defs.bzl", "wireup_e2e_test")
 DATA = [
     "//pmi2/pmix/host:wireup-pmix",
     "//slurm_plugins:plugins",
+    "//slurm_plugins/guard:wireup-guard",
     "//testing/e2e/pmi:pmi_client.sh",
 ]
 
@@ -17,5 +18,5 @@ wireup_e2e_test(
 wireup_e2e_test(
     name = "upgrade_test",
     srcs = ["upgrade_test.cc"],
-    data = DATA,
+    data = DATA + ["//testing/e2e/job_firewall:reach"],
 )

@@ -46,7 +46,7 @@ in_root() {
 }
 
 run_in_suite() {
-  local suite=$1 verb=$2 arguments=("${@:3}") folder=$CACHE/suites/$1 source_tree shared cgroups
+  local suite=$1 verb=$2 arguments=("${@:3}") folder=$CACHE/suites/$1 source_tree shared
   require_suite "$suite"
   find_base "$suite"
   mkdir -p "$folder"/{archives,cache}
@@ -78,9 +78,6 @@ run_in_suite() {
     test | demo | cluster | bench)
       fetch_newer_mpis
       [[ ! -d $NEWER_MPIS ]] || mounts+=("$NEWER_MPIS" "$NEWER_MPIS")
-      # The job firewall's clusters make groups of their own in it.
-      cgroups=$(findmnt --types cgroup2 --first-only --noheadings --output TARGET) &&
-        mounts+=("$cgroups" /sys/fs/cgroup)
       ;;
     install | package | rpm | try-packages)
       if [[ ${arguments[0]-} == --quick ]]; then

@@ -1,0 +1,144 @@
+#include "drivers/guard/client.h"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <chrono>
+#include <csignal>
+#include <thread>
+
+#include "common/file.h"
+#include "common/periodic_thread.h"
+#include "common/status.h"
+#include "drivers/guard/claims.h"
+
+namespace wireup::guard {
+namespace {
+
+using std::chrono::milliseconds;
+using std::chrono::seconds;
+
+constexpr char kProgram[] = "wireup-guard";
+constexpr seconds kWaitAtStart(5);
+constexpr seconds kWaitForRestart(8);  // Less than srun waits for a launch.
+constexpr timeval kWaitForOutcome = {.tv_sec = 60};
+
+// With F_OFD_SETLKW it waits until the service has ended.
+bool IsGuarding(int command = F_OFD_GETLK) {
+  const UniqueFd file(open(kGuardingFile, O_RDONLY | O_CLOEXEC));
+  struct flock lock = {.l_type = F_RDLCK};
+  return fcntl(file.get(), command, &lock) == 0 && lock.l_type == F_WRLCK;
+}
+
+absl::Status WaitFor(seconds patience) {
+  for (const Time end = Now() + patience; !IsGuarding();
+       std::this_thread::sleep_for(milliseconds(5))) {
+    if (Now() < end) continue;
+    return absl::UnavailableError(absl::StrCat(
+        kProgram,
+        " does not run: ", ReadFile(kFailureFile, 4096).value_or("see the system's log")));
+  }
+  return absl::OkStatus();
+}
+
+// The one that was installed with this plugin, or else one on PATH.
+std::string FindProgram() {
+  Dl_info plugin = {};
+  dladdr(kProgram, &plugin);
+  const std::string beside = absl::StrCat(
+      ParentDirectory(ResolvePath(plugin.dli_fname).value_or("/")), "/../../bin/", kProgram);
+  return ResolvePath(beside).value_or(kProgram);
+}
+
+// Returns when it has ended.
+void RunService(const std::string& program) {
+  posix_spawn_file_actions_t files;
+  posix_spawn_file_actions_init(&files);
+  for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    posix_spawn_file_actions_addopen(&files, fd, "/dev/null", O_RDWR, 0);
+  }
+  posix_spawn_file_actions_addclosefrom_np(&files, STDERR_FILENO + 1);
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  sigset_t none;
+  sigemptyset(&none);
+  posix_spawnattr_setsigmask(&attributes, &none);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK);
+  const std::array<const char*, 3> words = {program.c_str(), "--syslog"};
+  pid_t pid = 0;
+  errno =
+      posix_spawnp(&pid, words[0], &files, &attributes, const_cast<char**>(words.data()), environ);
+  if (errno != 0)
+    ReplaceFile(kFailureFile, ErrnoError("cannot run ", program).message()).IgnoreError();
+  posix_spawnattr_destroy(&attributes);
+  posix_spawn_file_actions_destroy(&files);
+  if (pid > 0) waitpid(pid, nullptr, 0);
+}
+
+}  // namespace
+
+absl::Status KeepServiceRunning(const std::string& node_name) {
+  RETURN_IF_ERROR(MakeRunDirectory());
+  if (access(kNodeFile, F_OK) != 0) RETURN_IF_ERROR(ReplaceFile(kNodeFile, node_name));
+  static std::atomic_flag started;
+  if (started.test_and_set()) return absl::OkStatus();
+  // It logs nothing, since slurmd may be exiting. The pause lets systemd be the one to restart it.
+  StartBackgroundThread([program = FindProgram()] {
+    for (;; std::this_thread::sleep_for(seconds(1))) {
+      if (IsGuarding()) {
+        IsGuarding(F_OFD_SETLKW);
+      } else {
+        RunService(program);
+      }
+    }
+  }).detach();
+  return WaitFor(kWaitAtStart);
+}
+
+absl::Status WaitUntilGuarding() { return WaitFor(kWaitForRestart); }
+
+absl::StatusOr<proto::Outcome> SendCommand(proto::Command::Kind kind) {
+  proto::Command command;
+  command.set_kind(kind);
+  const UniqueFd service(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0));
+  setsockopt(service.get(), SOL_SOCKET, SO_RCVTIMEO, &kWaitForOutcome, sizeof(kWaitForOutcome));
+  if (connect(service.get(), reinterpret_cast<const sockaddr*>(&kCommandSocket),
+              sizeof(kCommandSocket)) != 0) {
+    if (errno == EACCES) return absl::PermissionDeniedError("only root can ask wireup-guard");
+    return absl::NotFoundError("wireup-guard does not run on this host");
+  }
+  const std::string request = command.SerializeAsString();
+  const ssize_t size =
+      send(service.get(), request.data(), request.size(), MSG_NOSIGNAL) < 0
+          ? -1
+          : TEMP_FAILURE_RETRY(recv(service.get(), nullptr, 0, MSG_PEEK | MSG_TRUNC));
+  std::string bytes(std::max<ssize_t>(size, 0), '\0');
+  proto::Outcome outcome;
+  if (size <= 0 || recv(service.get(), bytes.data(), bytes.size(), 0) != size ||
+      !outcome.ParseFromString(bytes)) {
+    return absl::UnavailableError("wireup-guard does not answer");
+  }
+  return outcome;
+}
+
+// A service that starts after the file has been written reads it unasked.
+absl::Status MakeClaim(const std::string& name, const proto::Claim& claim) {
+  RETURN_IF_ERROR(WaitUntilGuarding());
+  RETURN_IF_ERROR(WriteClaim(name, claim));
+  return SendCommand(proto::Command::READ_CLAIMS).ok() ? absl::OkStatus() : WaitUntilGuarding();
+}
+
+absl::Status WithdrawClaim(const std::string& name) {
+  RETURN_IF_ERROR(RemoveClaim(name));
+  SendCommand(proto::Command::READ_CLAIMS).IgnoreError();
+  return absl::OkStatus();
+}
+
+}  // namespace wireup::guard

@@ -1,0 +1,38 @@
+// The ports that a user opens to everyone with --network. Thread-compatible.
+
+#ifndef WIREUP_DRIVERS_GUARD_OPENINGS_H_
+#define WIREUP_DRIVERS_GUARD_OPENINGS_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "common/ranges.h"
+#include "drivers/guard/options.h"
+
+namespace wireup::guard {
+
+inline constexpr size_t kMaxPublishedRanges = 256;
+
+struct Openings {
+  bool all = false;
+  std::vector<NumberRange> ports;  // Sorted, and apart from each other.
+
+  void Add(const Openings& more);
+  bool Has(uint16_t port) const { return all || Contains(ports, port); }
+  // "all", "none", or such as "8000-8003,8888".
+  std::string text() const;
+
+  bool operator==(const Openings&) const = default;
+};
+
+// Reads the value of --network. Words that are for other plugins are skipped, unless they are
+// nearly one of ours.
+absl::StatusOr<Openings> ParseNetwork(absl::string_view network, const Options& options);
+
+}  // namespace wireup::guard
+
+#endif  // WIREUP_DRIVERS_GUARD_OPENINGS_H_
