@@ -11,8 +11,7 @@ fetch_newer_mpis
 # benchmarks, and whatever else no test depends on.
 bazel build --keep_going --show_result=0 --show_progress_rate_limit="$(progress_interval)" \
   "${@:-//...}" || ((++failed))
-# End-to-end tests mostly wait. In CI one that fails runs again, and is then reported as FLAKY.
+# End-to-end tests mostly wait.
 flags=("--local_test_jobs=$((2 * $(nproc)))" "--jobs=$((2 * $(nproc)))")
-[[ ${CI-} != true ]] || flags+=('--flaky_test_attempts=//testing/e2e/.*@2')
 run_tests "tests(set(${*:-//...}))" "${flags[@]}"
 report_tests
