@@ -79,6 +79,9 @@ check_restarts() {
   wait_until is_guarded
   ssh -n node2 systemctl restart nftables
   wait_until is_guarded
+  ssh -n node2 systemctl restart wireup-guard
+  ! server_answers as user2 || fail "a stranger got in while the service restarted"
+  wait_until is_guarded
   expect RUNNING squeue --noheader --jobs="$JOB" --format=%T
 }
 
@@ -89,7 +92,9 @@ check_salloc() {
     salloc --quiet --begin=now+5 -w node1 /bin/echo granted
   in_job timeout 150 socat TCP-LISTEN:40000,fork,backlog=4096 TCP:node1:22 &>/dev/null &
   wait_until ssh -n node2 'ss -Hltn sport = 40000 | grep .'
-  expect 'refused' socat -u TCP:node2:40000,connect-timeout=20 -
+  expect 'refused' as user2 socat -u TCP:node2:40000,connect-timeout=20 -
+  expect '^SSH-$' as user1 socat -u TCP:node2:40000,connect-timeout=20,readbytes=4 -
+  expect 'node2 +tcp +40000 +10.1.0.1 +user2' as user1 wireupctl refusals "$JOB"
 }
 
 check_login() {

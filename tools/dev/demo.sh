@@ -7,7 +7,8 @@ source "$(dirname "$0")/lib/build.sh"
 (($# == 0)) || die "usage: ./dev demo"
 set_up build test
 build //slurm_plugins:{mpi_pmi2,switch_job_firewall}.so //pmi2/run:pmi2run //testing/cluster:run \
-  //testing/e2e/job_firewall:reach //testing/programs:{mpi_hello,openmpi_hello,exchange_pmi2}
+  //slurm_plugins/wireupctl //testing/e2e/job_firewall:reach \
+  //testing/programs:{mpi_hello,openmpi_hello,exchange_pmi2}
 
 readonly STEPS=7
 ours=(--plugin="$BIN/slurm_plugins/mpi_pmi2.so")
@@ -45,15 +46,20 @@ time_start_up() {
   printf '%-16s %14s %14s\n' "$1" "$exchange ms" "$step ms"
 }
 
-# Runs on the cluster's login host.
+# Runs as root on the cluster's login host.
 try_a_port() {
-  row() { printf '  %-34s %s\n' "$1" "$("${@:2}" reach try nid00001 8888)"; }
+  row() { printf '  %-34s %s\n' "$1" "$(as "${@:2}" reach try nid00001 8888)"; }
+  as() { setpriv --reuid="$1" --regid="$1" --clear-groups "${@:2}"; }
   local job
-  job=$(sbatch --parsable -N2 --wrap 'reach serve :: 8888 && touch listening && sleep 99')
+  cd /mnt/shared
+  job=$(as user1 sbatch --parsable -N2 --wrap 'reach serve :: 8888 && touch listening && sleep 99')
   timeout 60 sh -c 'until [ -e listening ]; do sleep 0.1; done'
-  row "the job, from nid00002" srun --jobid="$job" --overlap -N1 -w nid00002
-  row "another job of the same user" srun --quiet -w nid00002
-  row "that user on the login host" env
+  row "the job, from nid00002" user1 srun --jobid="$job" --overlap -N1 -w nid00002
+  row "its user, on the login host" user1
+  row "another user, on the login host" user2
+  row "that user's job, on nid00001" user2 srun --quiet -w nid00001
+  echo "\$ wireupctl refusals $job"
+  as user1 wireupctl refusals "$job"
 }
 
 # Prints the ranks' lines from the command $2..., which $1 stands for.
@@ -68,9 +74,9 @@ show_ranks() {
 printf '\nOn a throwaway cluster of Slurm %s, with SwitchType=switch/job_firewall,\n' "$SLURM_VERSION"
 printf 'a batch script listens on port 8888 of nid00001. Who gets in?\n'
 outcomes=$(on_cluster "${firewall[@]}" --program="$BIN/testing/e2e/job_firewall/reach" \
-  bash -ec "$(declare -f try_a_port); try_a_port")
+  --program="$BIN/slurm_plugins/wireupctl/wireupctl" --root bash -ec "$(declare -f try_a_port); try_a_port")
 echo "$outcomes"
-[[ $outcomes =~ reached.*reached(.*refused){4} ]] || die "only the job should have got in"
+[[ $outcomes =~ (reached.*){4}(=refused.*){4}user2 ]] || die "only the job's user should have got in"
 
 printf '\nMPICH (mpi_hello) and Open MPI (openmpi_hello) start with no setting, behind that firewall:\n'
 for program in mpi_hello openmpi_hello; do

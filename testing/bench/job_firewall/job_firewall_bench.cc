@@ -44,14 +44,22 @@ absl::Status Start(bool guarded, Testbed& testbed) {
   ASSIGN_OR_RETURN(testbed.cluster, Cluster::Create(options));
   JobShell& script = testbed.script.emplace(testbed.cluster->login(), "sbatch -N3 --wrap");
   script.Run(
-      R"(srun --overlap -N1 -w nid00002 sh -c 'taskset -c 0 reach serve :: 5000; sleep 9999' &
+      R"(srun --overlap -N1 -w nid00002 taskset -c 0 \
+      sh -c 'reach accept :: 5001; reach serve :: 5000; sleep 9999' &
     until reach try nid00002 5000 | grep -q reached; do sleep 0.1; done
     time_step() {
       local start=${EPOCHREALTIME/./}
       srun --overlap "$@" true && echo $((${EPOCHREALTIME/./} - start))e-3
     }
+    busy_ticks() { awk '/^cpu / { print $2 + $3 + $4 + $7 + $8 }' /proc/stat; }
+    processor_time() {
+      local start=$(busy_ticks)
+      for _ in {1..40}; do "$@" >/dev/null || return; done
+      echo $((($(busy_ticks) - start) * 250))e-3
+    }
     time_job() (unset "${!SLURM_J@}" "${!SLURM_N@}" "${!SLURM_T@}"; time_step --quiet "$@"))");
-  const std::string stranger = testbed.cluster->login().Shell("reach try nid00002 5000").out;
+  const std::string stranger =
+      testbed.cluster->login().Shell("reach try nid00002 5000", {.user = kOtherUser}).out;
   if (absl::StrContains(stranger, "refused") == guarded) return absl::OkStatus();
   return absl::InternalError("a stranger got " + stranger);
 }
@@ -100,9 +108,11 @@ absl::Status Run(int turns) {
   RETURN_IF_ERROR(Start(/*guarded=*/false, stock));
   RETURN_IF_ERROR(Start(/*guarded=*/true, guarded));
   const std::string reach = "taskset -c 0 reach ";
-  const std::vector<Case> packets = {{"TCP throughput, Mbit/s", reach + "stream nid00002 5000 100"},
-                                     {"TCP round trip, us", reach + "tcp nid00002 5000 3000"},
-                                     {"UDP round trip, us", reach + "udp nid00002 5000 3000"}};
+  const std::vector<Case> packets = {
+      {"TCP throughput, Mbit/s", reach + "stream nid00002 5000 100"},
+      {"TCP round trip, us", reach + "tcp nid00002 5000 3000"},
+      {"UDP round trip, us", reach + "udp nid00002 5000 10000"},
+      {"A new connection, us", reach + "connects nid00002 5001 500"}};
 
   std::printf("Medians of %d turns%26s %10s %10s %8s %11s\n", turns, "", "no plugin", "firewall",
               "ratio", "difference");
@@ -111,17 +121,28 @@ absl::Status Run(int turns) {
                           turns, stock, guarded));
   RETURN_IF_ERROR(
       Compare({"A job of one step on 1 node, ms", "time_job -w nid00002"}, turns, stock, guarded));
-  // The third node's guard has been removed by the time of its next turn.
+  RETURN_IF_ERROR(Compare(
+      {"Processor time for a step on 2 nodes, ms", "processor_time time_step -N2 -w nid0000[1-2]"},
+      std::min(turns, 9), stock, guarded));
   RETURN_IF_ERROR(
-      Compare({"A job's first step on a node, ms", "sleep 1.3; time_step -N1 -w nid00003"},
+      Compare({"Processor time for a job on 1 node, ms", "processor_time time_job -w nid00002"},
               std::min(turns, 9), stock, guarded));
+
+  std::printf("With a process spinning on every CPU:\n");
+  stock.script->Run("for _ in $(seq $(nproc)); do (while :; do :; done) & spinners+=($!); done");
+  for (const Case& test : packets)
+    RETURN_IF_ERROR(Compare(test, std::min(turns, 15), stock, guarded));
+  stock.script->Run("kill ${spinners[*]}");
 
   RETURN_IF_ERROR(AddJobs(stock));
   RETURN_IF_ERROR(AddJobs(guarded));
   std::printf("With %d jobs on the server's node:\n", kManyJobs);
   for (const Case& test : packets) RETURN_IF_ERROR(Compare(test, turns, stock, guarded));
-  return Compare({"A job of one step on 1 node, ms", "time_job -w nid00002"}, turns, stock,
-                 guarded);
+  RETURN_IF_ERROR(
+      Compare({"A job of one step on 1 node, ms", "time_job -w nid00002"}, turns, stock, guarded));
+  const Result memory = guarded.cluster->node(1).Shell("ps -o rss= -C wireup-guard");
+  std::printf("The service's resident memory, KiB: %s", memory.out.c_str());
+  return memory.status();
 }
 
 }  // namespace
