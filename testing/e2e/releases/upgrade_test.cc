@@ -143,6 +143,12 @@ TEST_P(UpgradeTest, AStepOnOldAndNewNodesRunsOrSaysWhyNot) {
     }
     ASSERT_OK(cluster_->StartSlurm());
     const Result plain = Shell(absl::StrCat("srun -N2 printenv ", GetParam().share));
+    // The firewall of 0.2 waits for a greeting that no later one sends.
+    if (absl::StrContains(cluster_->Log(cluster_->node(1)), "guards the ports of jobs;")) {
+      EXPECT_FALSE(plain.ok() || plain.timed_out);
+      EXPECT_THAT(plain.err, HasSubstr("no answer from nid00001 on UDP port 299"));
+      continue;
+    }
     EXPECT_OK(plain.status());
     EXPECT_EQ(plain.SortedLines().size(), 2);
 
@@ -150,7 +156,7 @@ TEST_P(UpgradeTest, AStepOnOldAndNewNodesRunsOrSaysWhyNot) {
     std::cout << mpi << "\n";
     EXPECT_FALSE(mpi.timed_out);
     if (!mpi.ok()) {
-      EXPECT_THAT(mpi.err, ::testing::HasSubstr("version"));
+      EXPECT_THAT(mpi.err, HasSubstr("version"));
     }
   }
 }
