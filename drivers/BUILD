@@ -3,6 +3,17 @@ load("//tools/bazel:defs.bzl", "wireup_library", "wireup_test")
 package(default_visibility = ["//:drivers_users"])
 
 wireup_library(
+    name = "openings",
+    srcs = ["openings.cc"],
+    hdrs = ["openings.h"],
+    deps = [
+        "//common:edit_distance",
+        "//common:ranges",
+        "//common:status",
+    ],
+)
+
+wireup_library(
     name = "registry",
     srcs = ["registry.cc"],
     hdrs = ["registry.h"],

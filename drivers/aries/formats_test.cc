@@ -205,8 +205,11 @@ TEST(CookieTest, ReadsThePortsToPublish) {
   EXPECT_THAT(PublishedPorts("us,8000"), IsOkAndHolds(SizeIs(0)));
   EXPECT_THAT(PublishedPorts("us, PUBLISH=8888,9000-9003,blade,7"),
               IsOkAndHolds(ElementsAre(NumberRange{8888, 8888}, NumberRange{9000, 9003})));
-  for (const char* text :
-       {"publish", "publish=", "publish=x", "publish=1023", "publish=2000-2064"}) {
+  for (const char* text : {"publish", "publish=", "publish=x"}) {
+    EXPECT_THAT(PublishedPorts(text), FailsWith("names no port")) << text;
+  }
+  EXPECT_THAT(PublishedPorts("pubish=8888"), FailsWith("the nearest is publish"));
+  for (const char* text : {"publish=1023", "publish=2000-2064"}) {
     EXPECT_THAT(PublishedPorts(text), FailsWith("1 to 64 ports")) << text;
   }
 }

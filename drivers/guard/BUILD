@@ -9,18 +9,11 @@ wireup_proto(
 
 wireup_library(
     name = "options",
-    srcs = [
-        "openings.cc",
-        "options.cc",
-    ],
-    hdrs = [
-        "openings.h",
-        "options.h",
-    ],
+    srcs = ["options.cc"],
+    hdrs = ["options.h"],
     deps = [
-        "//common:edit_distance",
-        "//common:ranges",
         "//common:settings",
+        "//drivers:openings",
     ],
 )
 

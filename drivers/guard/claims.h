@@ -15,7 +15,7 @@
 #include "absl/status/status.h"
 #include "drivers/guard/flow.h"
 #include "drivers/guard/guard.pb.h"
-#include "drivers/guard/openings.h"
+#include "drivers/guard/options.h"
 
 namespace wireup::guard {
 

@@ -8,7 +8,7 @@
 
 #include "drivers/guard/asker.h"
 #include "drivers/guard/flow.h"
-#include "drivers/guard/openings.h"
+#include "drivers/guard/options.h"
 
 namespace wireup::guard {
 namespace {

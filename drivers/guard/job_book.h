@@ -11,7 +11,7 @@
 
 #include "drivers/guard/cluster.h"
 #include "drivers/guard/flow.h"
-#include "drivers/guard/openings.h"
+#include "drivers/guard/options.h"
 #include "drivers/guard/worker.h"
 
 namespace wireup::guard {

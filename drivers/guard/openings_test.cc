@@ -1,11 +1,10 @@
-#include "drivers/guard/openings.h"
-
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
 #include <string>
 
 #include "common/file.h"
+#include "drivers/guard/options.h"
 #include "testing/status_matchers.h"
 #include "testing/temp_directory.h"
 

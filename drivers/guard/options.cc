@@ -39,4 +39,21 @@ absl::StatusOr<uid_t> FindUser(const std::string& name) {
   return entry.pw_uid;
 }
 
+absl::StatusOr<Openings> ParseNetwork(absl::string_view network, const Options& options) {
+  ASSIGN_OR_RETURN(Openings openings, ParseOpenings(network));
+  uint64_t published = 0;
+  for (const NumberRange& range : openings.ports) published += range.last - range.first + 1;
+  if (!options.allow_publish && published != 0) {
+    return absl::PermissionDeniedError(
+        "this site forbids --network=publish (JobFirewallAllowPublish)");
+  }
+  // A wide range would be `open` by another name.
+  if (!options.allow_open && (openings.all || published > kMaxPublishedRanges)) {
+    return absl::PermissionDeniedError(
+        absl::StrCat("this site forbids --network=open, and publishing more than ",
+                     kMaxPublishedRanges, " ports (JobFirewallAllowOpen)"));
+  }
+  return openings;
+}
+
 }  // namespace wireup::guard

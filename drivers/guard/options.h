@@ -13,6 +13,7 @@
 #include "absl/status/statusor.h"
 #include "common/ranges.h"
 #include "common/settings.h"
+#include "drivers/openings.h"
 
 namespace wireup::guard {
 
@@ -50,6 +51,9 @@ struct Duty {
 
   bool is_node() const { return !node_name.empty(); }
 };
+
+// What a --network opens. PermissionDenied if the site forbids that.
+absl::StatusOr<Openings> ParseNetwork(absl::string_view network, const Options& options);
 
 }  // namespace wireup::guard
 

@@ -8,7 +8,7 @@
 #include "common/status.h"
 #include "drivers/guard/claims.h"
 #include "drivers/guard/client.h"
-#include "drivers/guard/openings.h"
+#include "drivers/guard/options.h"
 
 namespace wireup::job_firewall {
 namespace {
@@ -80,8 +80,8 @@ class Driver final : public SwitchDriver {
     const absl::string_view network = ReadJobInfo(reader);
     RETURN_IF_ERROR(reader.Finish());
     ASSIGN_OR_RETURN(const guard::Options options, guard::ReadOptions(host.settings));
-    ASSIGN_OR_RETURN(const guard::Openings openings, guard::ParseNetwork(network, options));
-    const bool has_claim = openings != guard::Openings();
+    ASSIGN_OR_RETURN(const Openings openings, guard::ParseNetwork(network, options));
+    const bool has_claim = openings != Openings();
     if (has_claim) {
       RETURN_IF_ERROR(guard::MakeClaim(guard::ClaimNameOfStep(getpid()),
                                        guard::ClaimOf(openings, step.job_id, step.uid, getpid())));

@@ -28,7 +28,7 @@ constexpr char kTable[] = "wireup_job_firewall";
 // The cgroups that are still to be removed, one on each line.
 constexpr char kCgroupsFile[] = "/run/wireup/guard/old_cgroups";
 
-absl::Status AddOpenings(const proto::Openings& record, guard::Openings& openings) {
+absl::Status AddOpenings(const proto::Openings& record, Openings& openings) {
   const auto ports = ParseRanges(record.ports(), 1, UINT16_MAX);
   if (!ports) return absl::DataLossError("bad ports");
   openings.Add({.all = record.all(), .ports = *ports});
@@ -43,7 +43,7 @@ absl::Status TakeOver(const std::string& path, std::string& cgroups) {
       absl::StrAppend(&cgroups, group.path(), "\n");
   }
   for (const proto::Guard::Step& step : record.steps()) {
-    guard::Openings openings;
+    Openings openings;
     RETURN_IF_ERROR(AddOpenings(step.openings(), openings));
     RETURN_IF_ERROR(
         guard::WriteClaim(guard::ClaimNameOfStep(step.pid()),
@@ -74,7 +74,7 @@ absl::StatusOr<Report> DescribeOldRecord(absl::string_view bytes) {
   }
   proto::Guard record;
   RETURN_IF_ERROR(ParseState(bytes, kOldRecordFormat, record));
-  guard::Openings openings;
+  Openings openings;
   RETURN_IF_ERROR(AddOpenings(record.openings(), openings));
   for (const auto& step : record.steps()) RETURN_IF_ERROR(AddOpenings(step.openings(), openings));
   Report::Table groups = {.name = "cgroups", .columns = {"path", "id"}};

@@ -28,6 +28,7 @@ wireup_library(
     ],
     deps = [
         "//common:hostlist",
+        "//drivers:openings",
         "//drivers/aries:core",
         "//drivers/net:nftables",
         "//drivers/net:rtnetlink",

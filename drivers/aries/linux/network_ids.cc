@@ -14,6 +14,7 @@
 #include "common/status.h"
 #include "drivers/aries/options.h"
 #include "drivers/aries/state.pb.h"
+#include "drivers/openings.h"
 
 namespace wireup::aries {
 namespace {
@@ -121,17 +122,8 @@ absl::StatusOr<std::unique_ptr<CookieSource>> OpenNetworkIds(const std::string& 
 }
 
 absl::StatusOr<std::vector<NumberRange>> PublishedPorts(absl::string_view network) {
-  std::optional<std::string> list;
-  bool in_list = false;
-  for (absl::string_view word : absl::StrSplit(network, ',', absl::SkipWhitespace())) {
-    word = absl::StripAsciiWhitespace(word);
-    const std::pair<absl::string_view, absl::string_view> pair =
-        absl::StrSplit(word, absl::MaxSplits('=', 1));
-    const bool continues = in_list && absl::ascii_isdigit(word.front());
-    in_list = continues || absl::EqualsIgnoreCase(pair.first, "publish");
-    if (in_list) list = absl::StrCat(list.value_or(""), ",", continues ? word : pair.second);
-  }
-  return list ? ParsePorts(*list) : std::vector<NumberRange>();
+  ASSIGN_OR_RETURN(const Openings openings, ParseOpenings(network));
+  return openings.ports.empty() ? openings.ports : ParsePorts(FormatRanges(openings.ports));
 }
 
 Cookies CookiesFor(const NetworkChoice& choice) {

@@ -1,7 +1,7 @@
 // The ports that a user opens to everyone with --network. Thread-compatible.
 
-#ifndef WIREUP_DRIVERS_GUARD_OPENINGS_H_
-#define WIREUP_DRIVERS_GUARD_OPENINGS_H_
+#ifndef WIREUP_DRIVERS_OPENINGS_H_
+#define WIREUP_DRIVERS_OPENINGS_H_
 
 #include <cstddef>
 #include <cstdint>
@@ -11,9 +11,8 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "common/ranges.h"
-#include "drivers/guard/options.h"
 
-namespace wireup::guard {
+namespace wireup {
 
 inline constexpr size_t kMaxPublishedRanges = 256;
 
@@ -31,8 +30,8 @@ struct Openings {
 
 // Reads the value of --network. Words that are for other plugins are skipped, unless they are
 // nearly one of ours.
-absl::StatusOr<Openings> ParseNetwork(absl::string_view network, const Options& options);
+absl::StatusOr<Openings> ParseOpenings(absl::string_view network);
 
-}  // namespace wireup::guard
+}  // namespace wireup
 
-#endif  // WIREUP_DRIVERS_GUARD_OPENINGS_H_
+#endif  // WIREUP_DRIVERS_OPENINGS_H_

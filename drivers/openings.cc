@@ -1,4 +1,4 @@
-#include "drivers/guard/openings.h"
+#include "drivers/openings.h"
 
 #include <algorithm>
 #include <optional>
@@ -10,7 +10,7 @@
 #include "common/edit_distance.h"
 #include "common/status.h"
 
-namespace wireup::guard {
+namespace wireup {
 namespace {
 
 // "open" is so short that two changed letters make other words.
@@ -44,9 +44,8 @@ std::string Openings::text() const {
   return ports.empty() ? "none" : FormatRanges(ports);
 }
 
-absl::StatusOr<Openings> ParseNetwork(absl::string_view network, const Options& options) {
+absl::StatusOr<Openings> ParseOpenings(absl::string_view network) {
   Openings openings;
-  uint64_t published = 0;
   bool in_ports = false;
   for (absl::string_view word : absl::StrSplit(network, ',', absl::SkipWhitespace())) {
     word = absl::StripAsciiWhitespace(word);
@@ -65,24 +64,13 @@ absl::StatusOr<Openings> ParseNetwork(absl::string_view network, const Options& 
                                                      "\" names no port from 1 to 65535. Write ",
                                                      "publish=8888 or publish=8000-8003"));
     }
-    if (!options.allow_publish) {
-      return absl::PermissionDeniedError(
-          "this site forbids --network=publish (JobFirewallAllowPublish)");
-    }
     openings.Add({.ports = *ports});
-    published += ports->front().last - ports->front().first + 1;
     if (openings.ports.size() > kMaxPublishedRanges) {
       return absl::OutOfRangeError(
           absl::StrCat("--network publishes more than ", kMaxPublishedRanges, " ranges of ports"));
     }
   }
-  // A wide range would be `open` by another name.
-  if (!options.allow_open && (openings.all || published > kMaxPublishedRanges)) {
-    return absl::PermissionDeniedError(
-        absl::StrCat("this site forbids --network=open, and publishing more than ",
-                     kMaxPublishedRanges, " ports (JobFirewallAllowOpen)"));
-  }
   return openings;
 }
 
-}  // namespace wireup::guard
+}  // namespace wireup
