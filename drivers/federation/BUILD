@@ -42,12 +42,16 @@ wireup_library(
         "address_cache.cc",
         "allocation_files.cc",
         "controller.cc",
+        "network_option.cc",
+        "step_outline.cc",
         "window_allocator.cc",
     ],
     hdrs = [
         "address_cache.h",
         "allocation_files.h",
         "controller.h",
+        "network_option.h",
+        "step_outline.h",
         "window_allocator.h",
     ],
     deps = [
@@ -61,10 +65,12 @@ wireup_library(
     srcs = [
         "driver.cc",
         "node.cc",
+        "unloading.cc",
     ],
     hdrs = [
         "driver.h",
         "node.h",
+        "unloading.h",
     ],
     deps = [
         ":controller",

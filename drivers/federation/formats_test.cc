@@ -5,6 +5,7 @@
 #include "drivers/federation/adapter_config.h"
 #include "drivers/federation/allocation_files.h"
 #include "drivers/federation/describe.h"
+#include "drivers/federation/network_option.h"
 #include "drivers/federation/options.h"
 #include "drivers/federation/records.h"
 #include "drivers/federation/window_allocator.h"

@@ -1,8 +1,4 @@
-// A node's part of the driver, on any backend: loading and unloading a step's windows.
-//
-// Each step has three files in the node's folder, so that a sweep can unload what a killed
-// slurmstepd left. NAME.lease records what may be loaded, NAME.lock is locked for as long as the
-// slurmstepd lives, and NAME.table is for the tasks. NAME is JOB.STEP.KEY.
+// A node's part of the driver, on any backend: loading a step's windows.
 
 #ifndef WIREUP_DRIVERS_FEDERATION_NODE_H_
 #define WIREUP_DRIVERS_FEDERATION_NODE_H_
@@ -14,17 +10,12 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "common/clock.h"
-#include "common/state_file.h"
 #include "drivers/federation/backend.h"
 #include "drivers/federation/options.h"
+#include "drivers/federation/unloading.h"
 #include "drivers/switch_driver.h"
 
 namespace wireup::federation {
-
-inline constexpr StateFormat kLoadRecordFormat = {"federation.lease"};
-
-absl::StatusOr<std::unique_ptr<Backend>> NewBackend(const Options& options,
-                                                    std::vector<uint16_t> slurm_ports = {});
 
 // From federation.conf, whose bad lines are logged and ignored.
 absl::StatusOr<std::vector<Adapter>> ReadNodeAdapters(const SwitchHost& host);
@@ -39,9 +30,6 @@ absl::StatusOr<std::vector<LocalTable>> FindLocalTables(const Step& step, const 
 absl::StatusOr<std::unique_ptr<SwitchStep>> LoadStep(const SwitchHost& host, const Options& options,
                                                      const NodeStep& launch, const Step& step,
                                                      Clock& clock);
-
-// Unloads what dead processes left in `options.directory`, trying each window once.
-absl::Status SweepNode(const Options& options, Clock& clock);
 
 }  // namespace wireup::federation
 

@@ -17,21 +17,6 @@
 
 namespace wireup::federation {
 
-// What srun's --network asks for.
-struct NetworkOption {
-  // Of several words, the one that is earliest here wins.
-  enum class Adapters : uint8_t { kNone, kAll, kFirst, kNamed };
-
-  Adapters adapters = Adapters::kAll;
-  std::string name;  // With kNamed; in lower case.
-  bool bulk_transfer = false;
-};
-
-// Reads whole words in any letter case, and ignores those that mean nothing here, such as "us".
-// A word names an adapter if it is in `adapter_names`, or is "sni" and a number.
-NetworkOption ParseNetworkOption(absl::string_view text,
-                                 const absl::flat_hash_set<std::string>& adapter_names);
-
 // A step and the windows that it still has.
 struct Allocation {
   std::shared_ptr<const Step> step;
