@@ -19,16 +19,6 @@ system_digest() {
   done | sha256sum | cut -c 1-16
 }
 
-# The distribution's rules_cc replaces the stand-in in tools/offline if it is installed and Bazel can
-# load it. Those of Debian 12 and 13 are too new for their own Bazel.
-rules_cc_override() {
-  local rules=/usr/share/bazel/rules/cc
-  local flag=--override_repository=rules_cc=$rules
-  if [[ -d $rules ]] && bazel query "$flag" //common:version &>/dev/null; then
-    echo "common $flag"
-  fi
-}
-
 write_local_bazelrc() {
   cat >local.bazelrc <<END
 $GENERATED
@@ -43,7 +33,6 @@ END
   if [[ $(bazel help build 2>/dev/null) == *enable_bzlmod* ]]; then
     echo "common --noenable_bzlmod" >>local.bazelrc
   fi
-  rules_cc_override >>local.bazelrc
 }
 
 # Slurm's daemons refuse the plugins of any other version.

@@ -10,18 +10,15 @@ fetch_embedded_source() (
   quietly download_source "$package" "$name" "$version" && mv --no-target-directory source "$tree"
 )
 
-# Prints the folder with the source $2 of the installed package $1, or nothing.
+# Prints the folder with the source $2 of the installed package $1.
 embedded_source() {
   local package=$1 name=$2 version tree
   version=$(dpkg-query --show --showformat='${source:Version}' "$package")
   tree=$CACHE/$name/$version
   # A mirror drops the source of a version once it has a later one.
-  if [[ -d $tree ]] || fetch_embedded_source "$package" "$name" "$version" "$tree" >&2; then
-    echo "$tree"
-  else
-    say "WARNING: cannot fetch it, so the plugins will use the shared $name and load more" \
-      "slowly. Upgrading $package may help."
-  fi
+  [[ -d $tree ]] || fetch_embedded_source "$package" "$name" "$version" "$tree" >&2 ||
+    die "cannot fetch the source of $name $version: upgrade $package, or set WIREUP_ABSEIL=shared"
+  echo "$tree"
 }
 
 # Sets ABSEIL_SOURCE and PROTOBUF_SOURCE. An empty one stands for the shared library.
@@ -33,6 +30,6 @@ find_embedded_sources() {
     shared) return ;;
     *) die "WIREUP_ABSEIL is '$WIREUP_ABSEIL', and must be 'embedded' or 'shared'" ;;
   esac
-  ABSEIL_SOURCE=$(embedded_source libabsl-dev abseil)
-  PROTOBUF_SOURCE=$(embedded_source libprotobuf-dev protobuf)
+  ABSEIL_SOURCE=$(embedded_source libabsl-dev abseil) || exit
+  PROTOBUF_SOURCE=$(embedded_source libprotobuf-dev protobuf) || exit
 }
