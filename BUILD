@@ -38,5 +38,6 @@ package_group(
 
 exports_files([
     ".clang-tidy",
+    "CHANGELOG.md",
     "debian/changelog",
 ])

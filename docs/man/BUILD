@@ -13,6 +13,7 @@ _DATE = "$$(date -u +%F -d \"$$(sed -n '/^ -- /{s/.*>  //p;q}' $(location //:deb
 _PAGES = {
     "federation.conf.5": [],
     "pmi2run.1": ["//pmi2/run:pmi2run"],
+    "wireup-guard.8": ["//slurm_plugins/guard:wireup-guard"],
     "wireup.conf.5": [],
     "wireupctl.8": [],
 }

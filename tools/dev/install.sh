@@ -21,6 +21,8 @@ else
 fi
 if [[ $program == install ]]; then
   say "installed. In slurm.conf, put $prefix/lib/slurm-wireup first in PluginDir."
+  say "For the job firewall or Federation, run on every host:" \
+    "systemctl enable --now $prefix/lib/systemd/system/wireup-guard.service"
 else
   say "installed $prefix/bin/pmi2run"
 fi

@@ -21,6 +21,7 @@ sh_binary(
     srcs = ["install.sh"],
     data = PMI2RUN + [
         "completions/wireupctl",
+        "//:CHANGELOG.md",
         "//common:version.h",
         "//docs:manual",
         "//docs/examples:embed.cc",
@@ -29,6 +30,8 @@ sh_binary(
         "//pmi2:public_headers",
         "//slurm_plugins:plugins",
         "//slurm_plugins/container:pam_wireup.so",
+        "//slurm_plugins/guard:wireup-guard",
+        "//slurm_plugins/guard:wireup-guard.service",
         "//slurm_plugins/pmix",
         "//slurm_plugins/wireupctl",
     ],

@@ -45,6 +45,12 @@ Libs: -L\${libdir}$rpath -lwireup-pmi2
 END
 }
 
+unit_file() {
+  local unit folder=${prefix//%/%%}/bin
+  unit=$(<slurm_plugins/guard/wireup-guard.service)
+  echo "${unit//@BINDIR@/"${folder// /\\x20}"}"
+}
+
 put 755 "$prefix/bin" pmi2/run/pmi2run
 put 755 "$plugins" pmi2/pmix/host/wireup-pmix
 put_library "$plugins/client" pmi2/client/libpmi.so.0
@@ -53,7 +59,9 @@ put 644 "$prefix/share/man/man1" docs/man/*.1
 put 644 "$prefix/share/bash-completion/completions" tools/package/completions/*
 [[ ${0##*/} != install_pmi2run ]] || exit 0
 
-put 755 "$prefix/bin" slurm_plugins/wireupctl/wireupctl
+put 755 "$prefix/bin" slurm_plugins/wireupctl/wireupctl slurm_plugins/guard/wireup-guard
+unit_file |
+  install -D --mode=644 /dev/stdin "${DESTDIR-}$prefix/lib/systemd/system/wireup-guard.service"
 put 644 "$plugins" slurm_plugins/*.so
 put 644 "$plugins/pmix" slurm_plugins/pmix/*.so
 put 644 "$plugins/pam" slurm_plugins/container/pam_wireup.so
@@ -65,5 +73,5 @@ pkg_config_file | install -D --mode=644 /dev/stdin "${DESTDIR-}$libdir/pkgconfig
 for section in 5 8; do
   put 644 "$prefix/share/man/man$section" docs/man/*."$section"
 done
-put 644 "$documents" docs/*.md
+put 644 "$documents" docs/*.md CHANGELOG.md
 put 644 "$documents/examples" docs/man/*.conf docs/examples/embed.cc

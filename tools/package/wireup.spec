@@ -1,11 +1,12 @@
 # rpmbuild -bb --define 'slurm_source DIR' wireup.spec
 #
-# DIR is the configured source tree of the Slurm that will load the plugins. This spec has been
-# built with rpmbuild on Debian; its packages have not been installed on an RPM system.
+# DIR is the configured source tree of the Slurm that will load the plugins. docs/install.md
+# says where this spec has been tried.
 
 %{!?slurm_source:%{error:define slurm_source as a configured Slurm source tree}}
 %global slurm_version %(sed -n 's/^#define SLURM_VERSION_STRING "\\(.*\\)"/\\1/p' '%{slurm_source}/config.h')
 %global plugindir %{_prefix}/lib/slurm-wireup
+%global unitdir %{_prefix}/lib/systemd/system
 %global manualdir %{_datadir}/doc/wireup
 
 # The client libraries must not satisfy another package's need for Slurm's.
@@ -23,7 +24,7 @@ Summary:        Slurm plugins for MPI start-up, interconnects and node clean-up
 License:        GPL-2.0-or-later
 Source0:        wireup-%{version}.tar.gz
 
-BuildRequires:  /usr/bin/bazel
+# Also bazel, on PATH. Enterprise Linux has no package of it.
 BuildRequires:  /usr/bin/lowdown
 BuildRequires:  /usr/bin/protoc
 BuildRequires:  gcc-c++
@@ -34,7 +35,8 @@ BuildRequires:  pkgconfig(libelf)
 BuildRequires:  pkgconfig(libmnl)
 BuildRequires:  pkgconfig(libnftables)
 BuildRequires:  pkgconfig(libzstd)
-BuildRequires:  pkgconfig(pmix)
+BuildRequires:  pkgconfig(nlohmann_json)
+BuildRequires:  pkgconfig(pmix) >= 4
 BuildRequires:  pkgconfig(protobuf-lite)
 BuildRequires:  pkgconfig(zlib)
 
@@ -48,8 +50,8 @@ Requires:       nftables
 Requires:       wireup-pmi = %{version}-%{release}
 
 %description slurm
-The plugins for Slurm %{slurm_version}, and wireupctl. They take effect once %{plugindir}
-is first in Slurm's PluginDir.
+The plugins for Slurm %{slurm_version}, wireupctl, and the service wireup-guard, which is idle until
+the site chooses a firewall. The plugins take effect once %{plugindir} is first in PluginDir.
 
 %package pmi
 Summary:        Launcher and PMI client libraries for MPI programs
@@ -83,12 +85,36 @@ DESTDIR='%{buildroot}' tools/package/install %{_prefix} %{_libdir}
 # rpm looks for dependencies and debug information in executable files only.
 find '%{buildroot}' -type f -name '*.so*' -exec chmod 755 {} +
 
+# systemd's macros follow the presets, which would leave the service off. Jobs on other hosts refuse
+# the users of a host that lacks it.
+%post slurm
+if [ "$1" = 1 ]; then systemctl enable wireup-guard.service || :; fi
+
+%triggerun slurm -- wireup-slurm < 0.3.0
+systemctl enable wireup-guard.service || :
+
+%posttrans slurm
+if [ -d /run/systemd/system ] && systemctl --quiet is-enabled wireup-guard.service; then
+  systemctl daemon-reload && systemctl restart wireup-guard.service || :
+fi
+
+%preun slurm
+if [ "$1" = 0 ]; then
+  systemctl disable wireup-guard.service || :
+  if [ -d /run/systemd/system ]; then systemctl stop wireup-guard.service || :; fi
+  # The rules outlive the service.
+  wireup-guard --remove || :
+fi
+
 %files slurm
 %license LICENSE
+%{_bindir}/wireup-guard
 %{_bindir}/wireupctl
 %dir %{plugindir}
 %{plugindir}/*.so
 %{plugindir}/pam
+%{plugindir}/pmix
+%{unitdir}/wireup-guard.service
 %{_datadir}/bash-completion/completions/wireupctl
 %dir %{manualdir}
 %dir %{manualdir}/examples

@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -38,6 +39,7 @@ class InstallTest : public ::testing::Test {
         Cluster::Create({
             .programs = {"testing/programs/exchange_pmi1", "testing/programs/exchange_pmi2"},
             .libraries = {"testing/programs/old_libstdcxx.so"},
+            .slurm_conf = {"SwitchType=switch/job_firewall"},
             .start_slurm = false,
         }));
     // The second time is an upgrade in place.
@@ -51,10 +53,15 @@ class InstallTest : public ::testing::Test {
         "sed -i \"s|^PluginDir=[^:]*|PluginDir=$PWD/lib/slurm-wireup/pmix:$PWD/lib/slurm-wireup|\" "
         "$SLURM_CONF",
         kRoot);
+    guard_.emplace(cluster_->login().Start({"/mnt/wireup/bin/wireup-guard"}, {.user = kRoot}));
+    ASSERT_TRUE(guard_->WaitForOutput("answers on UDP port")) << guard_->err();
     ASSERT_OK(cluster_->StartSlurm());
   }
 
-  static void TearDownTestSuite() { cluster_.reset(); }
+  static void TearDownTestSuite() {
+    guard_.reset();
+    cluster_.reset();
+  }
 
   // The sorted output of `script`, which runs in the prefix and must succeed.
   static std::vector<std::string> Lines(const std::string& script, User user = kUser) {
@@ -72,6 +79,7 @@ class InstallTest : public ::testing::Test {
   }
 
   static inline std::unique_ptr<Cluster> cluster_;
+  static inline std::optional<Process> guard_;  // The login host's.
 };
 
 TEST_F(InstallTest, NothingLeadsBackToTheCheckout) {
@@ -174,6 +182,21 @@ TEST_F(InstallTest, BashCompletesOptionsAndCommands) {
       _$1 bin/$1; echo "${COMPREPLY[*]}"; }; complete_line )";
   EXPECT_THAT(Lines(complete + "pmi2run --ti"), testing::ElementsAre("--timing"));
   EXPECT_THAT(Lines(complete + "wireupctl st"), testing::ElementsAre("status"));
+  EXPECT_THAT(Lines(complete + "wireupctl re"), ElementsAre("refusals"));
+  EXPECT_THAT(Lines(complete + "wireupctl status --r"), ElementsAre("--ranks"));
+}
+
+// Nothing on the nodes' PATH has that name.
+TEST_F(InstallTest, SlurmdStartsTheGuardThatTheUnitNames) {
+  EXPECT_THAT(Lines("grep ^ExecStart lib/systemd/system/wireup-guard.service"),
+              ElementsAre("ExecStart=/mnt/wireup/bin/wireup-guard"));
+  EXPECT_THAT(Lines("srun -N2 printenv WIREUP_NETWORK"), ElementsAre("isolated", "isolated"));
+  EXPECT_THAT(cluster_->node(1).Processes("/mnt/wireup/bin/wireup-guard --syslog"), SizeIs(1));
+}
+
+TEST_F(InstallTest, EachProgramHasAManualPage) {
+  EXPECT_THAT(Lines("for each in $(ls bin); do basename share/man/man?/$each.?; done"),
+              ElementsAre("pmi2run.1", "wireup-guard.8", "wireupctl.8"));
 }
 
 TEST_F(InstallTest, TheDoctorAcceptsTheExampleConfigurationWithItsDefaultsSpelledOut) {

@@ -74,14 +74,15 @@ END
   fi >/etc/slurm/cgroup.conf
 }
 
-# The lines that the installed manual gives for slurm.conf. The job firewall needs cgroups, which
-# this root lacks, so Aries takes its place. ./dev vm tries the firewall's package.
+# The lines that the installed manual gives for slurm.conf.
 documented_lines() {
   awk '/^```/ { inside = /^```ini/; next } inside' /usr/share/doc/wireup/install.md |
-    sed "s/x86_64-linux-gnu/$(gcc -print-multiarch)/; s/job_firewall/cray_aries/"
+    sed "s/x86_64-linux-gnu/$(gcc -print-multiarch)/"
 }
 
 node_is_idle() { [[ $(on_host sinfo --noheader --format=%t) == idle ]]; }
+is_guarded() { on_host nft list table inet wireup_guard; }
+guard_has_gone() { ! pgrep --runstates D,R,S 'wireup-guard|nftables-keeper' && ! is_guarded; }
 slurm_has_stopped() { ! pgrep --exact 'slurmctld|slurmd|slurmstepd'; }
 
 # Starts Slurm, expects the output $1 from an MPI job, and stops Slurm.
@@ -110,18 +111,29 @@ read -ra flags <<<"$(pkg-config --cflags --libs wireup-pmi2)"
 g++ -std=c++20 -o /usr/local/bin/embed /usr/share/doc/wireup/examples/embed.cc "${flags[@]}"
 expect_output "4 ranks, Wireup" embed 4 hello
 
-apt_get install "$packages"/wireup-slurm_*.deb munge slurm-client slurmctld slurmd
+apt_get install "$packages"/wireup-slurm_*.deb munge nftables slurm-client slurmctld slurmd
 install -d --owner=munge /run/munge
 setpriv --reuid=munge --regid=munge --clear-groups munged --force
 write_slurm_conf
+
+# This root has no systemd to start the unit.
+unit=/etc/systemd/system/multi-user.target.wants/wireup-guard.service
+[[ -e $unit ]] || fail "wireup-guard.service is not enabled"
+on_host "$(sed -n 's/^ExecStart=//p' "$unit")" &>/var/log/slurm/guard.log &
 expect_job "4 ranks, stock"
+! is_guarded &>/dev/null || fail "the guard has made rules unasked"
 
 documented_lines | tee --append "$SLURM_CONF"
+wait_until on_host wireupctl jobs
+is_guarded >/dev/null || fail "the guard has made no rules"
 on_host wireupctl doctor || fail "wireupctl doctor is not content"
 expect_job "4 ranks, Wireup"
 
-write_slurm_conf
+# The packages go first, although the manual advises the other order.
 apt_get purge wireup-slurm wireup-pmi libwireup-pmi2-0 libwireup-pmi2-dev
+wait_until guard_has_gone
+[[ ! -L $unit ]] || fail "wireup-guard.service is still enabled"
+write_slurm_conf
 [[ ! -e /usr/lib/slurm-wireup ]] || fail "files are left in /usr/lib/slurm-wireup"
 expect_job "4 ranks, stock"
 echo "The packages install, serve jobs and leave again."

@@ -4,14 +4,24 @@
 source "$(dirname "${BASH_SOURCE[0]}")/build.sh"
 
 # Sets OUTDIR from the arguments $2..., installs the packages of group $1, and leaves a copy of the
-# project in SOURCE, alone in the temporary folder WORK.
+# project in SOURCE, alone in the temporary folder WORK. With --quick, it builds as for the tests
+# and sets BUILT to the folder of the outputs.
+# shellcheck disable=SC2034  # For the scripts that source this one.
 prepare_packaging() {
+  local quick=
+  if [[ ${2-} == --quick ]]; then quick=1 && set -- "$1" "${@:3}"; fi
   [[ $# == 2 && -n $2 ]] || die "name one folder for the packages: see ./dev --help"
   OUTDIR=$(caller_path "$2")
   mkdir -p "$OUTDIR"
   find_slurm_source
   export WIREUP_SLURM_SOURCE=$SLURM_SOURCE
   install_packages_for build "$1"
+  BUILT=
+  if [[ -n $quick ]]; then
+    set_up build
+    build //tools/package:install
+    BUILT=$BIN
+  fi
 
   WORK=$(mktemp -d)
   trap 'chmod -R u+w "$WORK" && rm -rf "$WORK"' EXIT
