@@ -28,6 +28,7 @@ sh_binary(
         "//docs/man",
         "//pmi2:libwireup-pmi2.so.0",
         "//pmi2:public_headers",
+        "//pmi2/pmix:enroot_hook",
         "//slurm_plugins:plugins",
         "//slurm_plugins/container:pam_wireup.so",
         "//slurm_plugins/guard:wireup-guard",

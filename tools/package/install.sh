@@ -65,6 +65,7 @@ unit_file |
 put 644 "$plugins" slurm_plugins/*.so
 put 644 "$plugins/pmix" slurm_plugins/pmix/*.so
 put 644 "$plugins/pam" slurm_plugins/container/pam_wireup.so
+put 755 "$prefix/share/wireup" pmi2/pmix/60-wireup.sh
 
 put_library "$libdir" pmi2/libwireup-pmi2.so.0
 put 644 "$prefix/include/wireup" pmi2/include/wireup/*.h

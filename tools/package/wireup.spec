@@ -116,6 +116,7 @@ fi
 %{plugindir}/pmix
 %{unitdir}/wireup-guard.service
 %{_datadir}/bash-completion/completions/wireupctl
+%{_datadir}/wireup
 %dir %{manualdir}
 %dir %{manualdir}/examples
 %doc %{manualdir}/examples/*.conf

@@ -194,6 +194,12 @@ TEST_F(InstallTest, SlurmdStartsTheGuardThatTheUnitNames) {
   EXPECT_THAT(cluster_->node(1).Processes("/mnt/wireup/bin/wireup-guard --syslog"), SizeIs(1));
 }
 
+TEST_F(InstallTest, TheHookForEnrootPassesOnATasksVariables) {
+  EXPECT_THAT(Lines("ENROOT_ENVIRON=~/environ srun --mpi=pmi2 share/wireup/60-wireup.sh; "
+                    "cat ~/environ"),
+              Contains("PMIX_RANK=0"));
+}
+
 TEST_F(InstallTest, EachProgramHasAManualPage) {
   EXPECT_THAT(Lines("for each in $(ls bin); do basename share/man/man?/$each.?; done"),
               ElementsAre("pmi2run.1", "wireup-guard.8", "wireupctl.8"));

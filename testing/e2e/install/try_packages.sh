@@ -115,6 +115,7 @@ apt_get install "$packages"/wireup-slurm_*.deb munge nftables slurm-client slurm
 install -d --owner=munge /run/munge
 setpriv --reuid=munge --regid=munge --clear-groups munged --force
 write_slurm_conf
+[[ -x /usr/share/wireup/60-wireup.sh ]] || fail "the hook for enroot cannot run"
 
 # This root has no systemd to start the unit.
 unit=/etc/systemd/system/multi-user.target.wants/wireup-guard.service
