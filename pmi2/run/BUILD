@@ -11,20 +11,45 @@ wireup_proto(
 wireup_library(
     name = "inputs",
     srcs = [
-        "binding.cc",
         "command_line.cc",
+        "cpu_picker.cc",
+        "host_lists.cc",
         "hosts.cc",
+        "hydra_mapper.cc",
         "message_lines.cc",
+        "open_mpi_mapper.cc",
+        "option_values.cc",
+        "options.cc",
+        "output.cc",
         "placement.cc",
+        "rank_output.cc",
+        "rank_variables.cc",
+        "settings.cc",
+        "text_file.cc",
+        "topology.cc",
     ],
     hdrs = [
-        "binding.h",
         "command_line.h",
+        "cpu_picker.h",
+        "host_lists.h",
         "hosts.h",
+        "mappers.h",
         "message_lines.h",
+        "option_values.h",
+        "options.h",
+        "output.h",
         "placement.h",
+        "rank_output.h",
+        "rank_variables.h",
+        "settings.h",
+        "text_file.h",
+        "topology.h",
     ],
     deps = [
+        ":node_messages",
+        "//common:edit_distance",
+        "//common:log",
+        "//common:ranges",
         "//common:unique_fd",
         "//pmi2/core:network",
         "//pmi2/launch",
@@ -41,8 +66,6 @@ wireup_binary(
         "local_ranks.h",
         "main.cc",
         "message_queue.h",
-        "output.cc",
-        "output.h",
         "ranks.h",
         "remote_ranks.cc",
         "remote_ranks.h",
@@ -67,10 +90,17 @@ wireup_binary(
     ],
 )
 
+wireup_library(
+    name = "sample_topology",
+    testonly = True,
+    hdrs = ["sample_topology.h"],
+    deps = [":inputs"],
+)
+
 wireup_fuzzer(
     name = "command_line_fuzzer",
     srcs = ["command_line_fuzzer.cc"],
-    deps = [":inputs"],
+    deps = [":sample_topology"],
 )
 
 wireup_fuzzer(
@@ -81,6 +111,10 @@ wireup_fuzzer(
 
 wireup_test(
     name = "inputs_test",
-    srcs = ["inputs_test.cc"],
-    deps = [":inputs"],
+    srcs = [
+        "hosts_test.cc",
+        "message_lines_test.cc",
+        "placement_test.cc",
+    ],
+    deps = [":sample_topology"],
 )

@@ -1,238 +1,241 @@
 #include "pmi2/run/command_line.h"
 
 #include <algorithm>
+#include <map>
 #include <span>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "common/status.h"
+#include "pmi2/run/options.h"
+#include "pmi2/run/settings.h"
 
 namespace wireup::pmi2run {
-
-const char kUsage[] =
-    R"(Usage: pmi2run [OPTION]... PROGRAM [ARGUMENT]... [: [OPTION]... PROGRAM ...]...
-Runs an MPI job, serving PMI-1, PMI-2 and PMIx. Inside a Slurm allocation it
-uses the allocation's nodes, and elsewhere this machine.
-
-For one program:
-  -n, -np N            run N ranks of it (default 1, or one for each slot if
-                       hosts or -ppn are given)
-  -env NAME VALUE      set a variable
-  -wdir DIRECTORY      start in this directory
-  -H, -host LIST       run it on these hosts
-For the whole job:
-  -hosts LIST          the hosts, as in a,b:4,n[1-3]; localhost stays here
-  -f, --hostfile FILE  the hosts, one to a line: NAME, NAME:N or NAME slots=N
-  -ppn, -N N           N ranks on each host in turn
-  --map-by HOW         slot, node, ppr:N:node or a PART; :PE=N for N cores each
-  --bind-to PART[:N]   none, hwthread, core, l1cache, l2cache, l3cache, numa,
-                       socket or package (default none)
-  -genv NAME VALUE     set a variable, in spawned jobs too
-  -x NAME[=VALUE]      the same; every variable is passed on anyway
-  --mca NAME VALUE     set OMPI_MCA_NAME
-  -usize N             the universe size; a spawn beyond it fails
-  --oversubscribe      allow such a spawn; ranks may always exceed the slots
-  -timeout SECONDS     end the job after this long, with status 124
-  -l                   start each line of output with [RANK]
-  --tag-output         start each line of output with [1,RANK]<stdout>:
-  --timing             at the end, show where the start-up time went
-  --help, --version
-
-Options take one dash or two. Rank 0 gets the standard input. The exit status is
-that of the failure that ended the job, or else the highest of any rank.
-)";
-
 namespace {
 
 using Words = std::span<const std::string>;
 
-bool IsAnyOf(absl::string_view word, std::initializer_list<absl::string_view> choices) {
-  return std::ranges::find(choices, word) != choices.end();
+bool Is(const Use& use, std::initializer_list<absl::string_view> names) {
+  return std::ranges::any_of(names, [&](absl::string_view name) {
+    return absl::StartsWith(use.option->names, name) &&
+           (use.option->names.size() == name.size() || use.option->names[name.size()] == ' ');
+  });
 }
 
-std::optional<Part> FindPart(absl::string_view name) {
-  constexpr std::pair<absl::string_view, Part> kParts[] = {
-      {"none", Part::kNone},       {"hwthread", Part::kThread}, {"core", Part::kCore},
-      {"l1cache", Part::kL1Cache}, {"l2cache", Part::kL2Cache}, {"l3cache", Part::kL3Cache},
-      {"numa", Part::kNuma},       {"socket", Part::kPackage},  {"package", Part::kPackage}};
-  for (const auto& [known, part] : kParts) {
-    if (name == known) return part;
+absl::StatusOr<std::string> TakeWord(Words& words, const Use& use) {
+  if (words.empty()) return absl::InvalidArgumentError(use.spelling + " needs a value");
+  return std::exchange(words, words.subspan(1)).front();
+}
+
+// Takes the option at the start of `words`, with its value.
+absl::StatusOr<Use> TakeOption(Words& words) {
+  const std::string& word = std::exchange(words, words.subspan(1)).front();
+  const size_t equals = word.find('=');
+  Use use = {.spelling = word.substr(0, std::min<size_t>(equals, 80))};
+  use.option = FindOption(use.spelling);
+  if (use.option == nullptr) return UnknownOption(use.spelling);
+  if (equals != word.npos) {
+    if (use.option->operand.empty()) {
+      return absl::InvalidArgumentError(use.spelling + " takes no value");
+    }
+    use.value = word.substr(equals + 1);
+  } else if (!use.option->operand.empty()) {
+    ASSIGN_OR_RETURN(use.value, TakeWord(words, use));
   }
-  return std::nullopt;
+  if (use.option->operand == "NAME VALUE" && !absl::StrContains(use.value, '=')) {
+    ASSIGN_OR_RETURN(const std::string value, TakeWord(words, use));
+    absl::StrAppend(&use.value, "=", value);
+  }
+  return use;
 }
 
-bool ParseCount(absl::string_view text, int max, int& count) {
-  return absl::SimpleAtoi(text, &count) && count >= 1 && count <= max;
-}
-
+// Reads a command line in three steps: its words, then the variables that stand for options, and
+// then what all those options ask for.
 class Parser {
  public:
-  explicit Parser(Words words) : rest_(words) {}
+  explicit Parser(const Context& context) : context_(context) {}
 
-  absl::StatusOr<CommandLine> Parse() {
-    for (;; rest_ = rest_.subspan(1)) {
-      Program& program = line_.programs.emplace_back();
-      while (!rest_.empty() && absl::StartsWith(rest_.front(), "-")) {
-        const std::string& word = std::exchange(rest_, rest_.subspan(1)).front();
-        if (word == "--") break;
-        RETURN_IF_ERROR(TakeOption(word));
-        if (line_.help || line_.version) return line_;
-      }
-      program.arguments.assign(rest_.begin(), std::ranges::find(rest_, ":"));
-      if (program.arguments.empty()) return absl::InvalidArgumentError("no program to run");
-      rest_ = rest_.subspan(program.arguments.size());
-      if (rest_.empty()) break;
+  absl::StatusOr<CommandLine> Parse(Words words) {
+    RETURN_IF_ERROR(ReadWords(words));
+    if (line_.help || line_.version) return line_;
+    if (line_.programs.empty()) RETURN_IF_ERROR(ReadProgramFile());
+    if (line_.programs.empty()) return absl::InvalidArgumentError("no program to run");
+    for (const Use& use : uses_) NoteLauncher(use.option->launcher);
+
+    RETURN_IF_ERROR(ApplyVariables());
+    for (const Use& use : uses_) {
+      RETURN_IF_ERROR(CheckScope(use));
+      RETURN_IF_ERROR(ApplyAndCount(use));
     }
-    if (!has_bind_to_) line_.binding.bind_to = implied_binding_;
-    return line_;
+    NoteOpenMpiSyntax();
+    return std::move(line_);
   }
 
  private:
-  absl::Status TakeOption(const std::string& word) {
-    const size_t equals = word.find('=');
-    option_ = word.substr(0, equals);
-    if (equals != std::string::npos) attached_ = word.substr(equals + 1);
-    absl::string_view name = absl::string_view(option_).substr(1);
-    absl::ConsumePrefix(&name, "-");
-    if (!SetFlag(name)) RETURN_IF_ERROR(TakeOptionWithValue(name));
-    return attached_ ? absl::InvalidArgumentError(option_ + " takes no value") : absl::OkStatus();
-  }
-
-  bool SetFlag(absl::string_view name) {
-    if (IsAnyOf(name, {"l", "prepend-rank"})) {
-      line_.label = Label::kMpich;
-    } else if (name == "tag-output") {
-      line_.label = Label::kOpenMpi;
-    } else if (name == "timing") {
-      line_.timing = true;
-    } else if (name == "oversubscribe") {
-      line_.oversubscribe = true;
-    } else if (IsAnyOf(name, {"h", "help"})) {
-      line_.help = true;
-    } else if (IsAnyOf(name, {"V", "version"})) {
-      line_.version = true;
-    } else {
-      return IsAnyOf(name, {"genvall", "envall", "allow-run-as-root"});  // These always hold.
+  // Adds the programs in `words`, and their options. The last options may lack a program.
+  absl::Status ReadWords(Words words) {
+    while (!words.empty()) {
+      while (!words.empty() && absl::StartsWith(words.front(), "-") && words.front() != "--") {
+        ASSIGN_OR_RETURN(Use use, TakeOption(words));
+        if (Is(use, {"-h", "-V"})) return Apply(use, line_, context_);
+        use.program = line_.programs.size();
+        uses_.push_back(std::move(use));
+      }
+      if (words.empty()) break;
+      if (words.front() == "--") words = words.subspan(1);
+      const auto end = std::ranges::find(words, ":");
+      if (end == words.begin() || (words.end() - end == 1 && !is_in_file_)) {
+        return absl::InvalidArgumentError("no program to run");
+      }
+      if (line_.programs.size() == kMaxPrograms) {
+        return absl::InvalidArgumentError(
+            absl::StrCat("a job has at most ", kMaxPrograms, " programs"));
+      }
+      line_.programs.emplace_back().arguments.assign(words.begin(), end);
+      words = end == words.end() ? Words() : Words(end + 1, words.end());
     }
-    return true;
-  }
-
-  absl::Status TakeOptionWithValue(absl::string_view name) {
-    Program& program = line_.programs.back();
-    if (IsAnyOf(name, {"n", "np"})) return TakeCount(program.ranks, kMaxRanks);
-    if (IsAnyOf(name, {"wdir", "wd"})) return TakeValue(program.directory);
-    if (IsAnyOf(name, {"H", "host"})) return TakeValue(program.hosts);
-    if (name == "env") return TakeVariable("", program.environment);
-    if (name == "genv") return TakeVariable("", line_.environment);
-    if (name == "mca") return TakeVariable("OMPI_MCA_", line_.environment);
-    if (name == "x") return TakeExport();
-    if (name == "hosts") return TakeValue(line_.hosts);
-    if (IsAnyOf(name, {"f", "hostfile", "machinefile"})) return TakeValue(line_.host_file);
-    if (IsAnyOf(name, {"ppn", "perhost", "npernode", "N"}))
-      return TakeCount(line_.ranks_per_node, kMaxRanksOnANode);
-    if (name == "map-by") return TakePolicy(&Parser::SetMapping);
-    if (name == "bind-to") return TakePolicy(&Parser::SetBinding);
-    if (name == "usize") return TakeCount(line_.universe_size, kMaxRanks);
-    if (name == "timeout") return TakeCount(line_.timeout_seconds, INT32_MAX);
-    return absl::InvalidArgumentError("unknown option " + option_);
-  }
-
-  absl::Status TakeValue(std::string& value) {
-    if (!attached_ && rest_.empty()) return absl::InvalidArgumentError(option_ + " needs a value");
-    value = attached_ ? *std::exchange(attached_, std::nullopt)
-                      : std::exchange(rest_, rest_.subspan(1)).front();
     return absl::OkStatus();
   }
 
-  absl::Status TakeCount(std::optional<int>& count, int max) {
-    std::string text;
-    RETURN_IF_ERROR(TakeValue(text));
-    if (ParseCount(text, max, count.emplace())) return absl::OkStatus();
-    return absl::InvalidArgumentError(
-        absl::StrCat(option_, " needs a number from 1 to ", max, ", not \"", text, "\""));
-  }
-
-  absl::Status TakeVariable(const char* prefix, Variables& variables) {
-    std::string text;
-    RETURN_IF_ERROR(TakeValue(text));
-    std::pair<std::string, std::string> variable = absl::StrSplit(text, absl::MaxSplits('=', 1));
-    if (!absl::StrContains(text, '=')) RETURN_IF_ERROR(TakeValue(variable.second));
-    if (variable.first.empty()) return absl::InvalidArgumentError(option_ + " needs a name");
-    variables.emplace_back(prefix + variable.first, std::move(variable.second));
+  // The command line's own options then come after the file's, and so override them.
+  absl::Status ReadProgramFile() {
+    const auto file = std::ranges::find_if(uses_, NamesProgramFile);
+    if (file == uses_.end()) return absl::OkStatus();
+    NoteLauncher(file->option->launcher);
+    const std::string path = file->value;
+    uses_.erase(file);
+    const std::vector<Use> own = std::exchange(uses_, {});
+    ASSIGN_OR_RETURN(const std::string text, context_.read(path, kMaxProgramFileMiB));
+    is_in_file_ = true;
+    RETURN_IF_ERROR(ForEachLine(text, path, [this](absl::string_view line) {
+      return ReadWords(std::vector<std::string>(
+          absl::StrSplit(line, absl::ByAnyChar(" \t"), absl::SkipEmpty())));
+    }));
+    uses_.insert(uses_.end(), own.begin(), own.end());
     return absl::OkStatus();
   }
 
-  // A name alone asks for its present value, which ranks get anyway.
-  absl::Status TakeExport() {
-    std::string text;
-    RETURN_IF_ERROR(TakeValue(text));
-    if (!absl::StrContains(text, '=')) return absl::OkStatus();
-    attached_ = text;
-    return TakeVariable("", line_.environment);
+  static bool NamesProgramFile(const Use& use) { return Is(use, {"--app", "-configfile"}); }
+
+  void NoteLauncher(Launcher launcher) {
+    line_.has_hydra_syntax |= launcher == Launcher::kHydra;
+    line_.has_open_mpi_syntax |= launcher == Launcher::kOpenMpi;
   }
 
-  absl::Status TakePolicy(bool (Parser::*set)(Words)) {
-    std::string text;
-    RETURN_IF_ERROR(TakeValue(text));
-    const std::vector<std::string> words =
-        absl::StrSplit(absl::AsciiStrToLower(text), absl::ByAnyChar(":,"));
-    if ((this->*set)(words)) return absl::OkStatus();
-    return absl::InvalidArgumentError(absl::StrCat("cannot honour ", option_, " ", text));
-  }
-
-  bool SetMapping(Words words) {
-    if (words[0] == "ppr") {
-      if (words.size() < 3 || words[2] != "node" ||
-          !ParseCount(words[1], kMaxRanksOnANode, line_.ranks_per_node.emplace()))
-        return false;
-      words = words.subspan(2);
-    } else if (words[0] == "node") {
-      line_.by_node = true;
-    } else if (const std::optional<Part> part = FindPart(words[0])) {
-      line_.binding.spread_over = implied_binding_ = *part;
-    } else if (!IsAnyOf(words[0], {"slot", ""})) {
-      return false;
+  // A launcher's variables count unless the command line is plainly the other's.
+  absl::Status ApplyVariables() {
+    const bool is_hydras = line_.has_hydra_syntax && !line_.has_open_mpi_syntax;
+    const bool is_open_mpis = line_.has_open_mpi_syntax && !line_.has_hydra_syntax;
+    Variables variables = is_open_mpis ? ReadMcaFile() : Variables();
+    variables.insert(variables.end(), context_.environment.begin(), context_.environment.end());
+    for (const Use& use : uses_) {
+      if (Is(use, {"--mca"})) variables.push_back("OMPI_MCA_" + use.value);
+      if (Is(use, {"--prtemca"})) variables.push_back("PRTE_MCA_" + use.value);
     }
-    for (absl::string_view modifier : words.subspan(1)) {
-      if (modifier == "oversubscribe") {
-        line_.oversubscribe = true;
-      } else if (absl::ConsumePrefix(&modifier, "pe=") &&
-                 ParseCount(modifier, kMaxRanksOnANode, line_.binding.count)) {
-        // Each rank then takes that many in a row.
-        if (implied_binding_ <= Part::kCore) line_.binding.spread_over = Part::kNone;
-        if (implied_binding_ != Part::kThread) implied_binding_ = Part::kCore;
-      } else {
-        return false;
+    for (const Launcher launcher : {Launcher::kBoth, Launcher::kHydra, Launcher::kOpenMpi}) {
+      if (launcher == Launcher::kHydra ? is_open_mpis : launcher == Launcher::kOpenMpi && is_hydras)
+        continue;
+      ASSIGN_OR_RETURN(const std::vector<Use> defaults, OptionsOfVariables(variables, launcher));
+      for (const Use& use : defaults) {
+        // Slurm sets HYDRA_BOOTSTRAP in every job, so Hydra's variables show nothing.
+        if (launcher == Launcher::kOpenMpi) NoteLauncher(launcher);
+        if (!IsOverridden(use)) RETURN_IF_ERROR(ApplyAndCount(use));
       }
     }
-    return true;
+    return absl::OkStatus();
   }
 
-  bool SetBinding(Words words) {
-    const std::optional<Part> part = FindPart(words[0]);
-    has_bind_to_ = true;
-    line_.binding.bind_to = part.value_or(Part::kNone);
-    return part && std::ranges::all_of(words.subspan(1), [this](const std::string& modifier) {
-             return modifier == "overload-allowed" ||
-                    ParseCount(modifier, kMaxRanksOnANode, line_.binding.count);
-           });
+  Variables ReadMcaFile() const {
+    Variables settings;
+    for (absl::string_view home : context_.environment) {
+      if (!absl::ConsumePrefix(&home, "HOME=")) continue;
+      const std::string path = absl::StrCat(home, "/.openmpi/mca-params.conf");
+      ForEachLine(context_.read(path, 1).value_or(""), path, [&](absl::string_view line) {
+        const std::pair<absl::string_view, absl::string_view> halves =
+            absl::StrSplit(line, absl::MaxSplits('=', 1));
+        settings.push_back(absl::StrCat("OMPI_MCA_", absl::StripAsciiWhitespace(halves.first), "=",
+                                        absl::StripAsciiWhitespace(halves.second)));
+        return absl::OkStatus();
+      }).IgnoreError();
+    }
+    return settings;
   }
 
-  Words rest_;
+  // Whether a use sets the mapping itself, and not just a qualifier such as ":PE=2".
+  static bool SetsMapping(const Use& use) {
+    const absl::string_view meaning = use.option->help;
+    return Is(use, {"--rankfile"}) ||
+           (Is(use, {"--map-by"}) && !absl::StartsWith(use.value, ":")) ||
+           (absl::StartsWith(meaning, "--map-by ") && !absl::StartsWith(meaning, "--map-by :"));
+  }
+
+  // A later option replaces most earlier ones, but mappings and hosts would add up.
+  bool IsOverridden(const Use& setting) const {
+    const bool names_hosts = Is(setting, {"-host", "-f"});
+    return std::ranges::any_of(uses_, [&](const Use& use) {
+      return (SetsMapping(setting) && SetsMapping(use)) ||
+             (names_hosts && Is(use, {"-host", "-H", "-hosts", "--hostfile", "-f"}));
+    });
+  }
+
+  absl::Status CheckScope(const Use& use) {
+    if (use.program == line_.programs.size()) {
+      return absl::InvalidArgumentError("no program to run after " + use.spelling);
+    }
+    if (NamesProgramFile(use)) {
+      return absl::InvalidArgumentError(use.spelling + " cannot be used beside other programs");
+    }
+    if (!Is(use, {"--map-by", "--rank-by", "--bind-to", "-ppn"}) && !SetsMapping(use)) {
+      return absl::OkStatus();
+    }
+    const Use& first = *first_uses_.emplace(use.option, &use).first->second;
+    if (first.program == use.program || first.value == use.value) return absl::OkStatus();
+    return absl::InvalidArgumentError(use.spelling + " must be the same for every program");
+  }
+
+  // Bounds the memory that many lists of hosts can take together.
+  absl::Status ApplyAndCount(const Use& use) {
+    const Program& program = line_.programs[use.program];
+    const auto count = [&] {
+      return std::ssize(program.hosts) + std::ssize(program.host_file) + std::ssize(line_.hosts);
+    };
+    hosts_ -= count();
+    RETURN_IF_ERROR(Apply(use, line_, context_));
+    hosts_ += count();
+    if (hosts_ <= kMaxRanks) return absl::OkStatus();
+    return absl::InvalidArgumentError(absl::StrCat("more than ", kMaxRanks, " hosts are named"));
+  }
+
+  // What Hydra would refuse, or pass over, although it knows each option.
+  void NoteOpenMpiSyntax() {
+    bool& noted = line_.has_open_mpi_syntax;
+    const auto note = [&](const Hosts& hosts) {
+      noted |= std::ranges::any_of(hosts, &Host::has_open_mpi_syntax);
+      return hosts.empty() ? 0 : 1;
+    };
+    int lists = note(line_.hosts) + note(line_.host_file);
+    for (const Program& program : line_.programs) {
+      lists += note(program.hosts) + note(program.host_file);
+    }
+    const Binding& binding = line_.binding;
+    noted |= lists > 1 || (binding.map_by && !binding.bind_to && !binding.is_off);
+  }
+
+  const Context& context_;
   CommandLine line_;
-  std::string option_;                   // The one being read, as it was written.
-  std::optional<std::string> attached_;  // What followed its "=", until that is taken.
-  bool has_bind_to_ = false;
-  Part implied_binding_ = Part::kNone;  // By --map-by.
+  std::vector<Use> uses_;
+  bool is_in_file_ = false;
+  std::map<const Option*, const Use*> first_uses_;
+  int64_t hosts_ = 0;
 };
 
 }  // namespace
 
-absl::StatusOr<CommandLine> ParseCommandLine(const std::vector<std::string>& words) {
-  return Parser(words).Parse();
+absl::StatusOr<CommandLine> ParseCommandLine(const std::vector<std::string>& words,
+                                             const Context& context) {
+  return Parser(context).Parse(words);
 }
 
 }  // namespace wireup::pmi2run

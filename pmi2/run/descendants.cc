@@ -1,5 +1,6 @@
 #include "pmi2/run/descendants.h"
 
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
@@ -28,6 +29,11 @@ bool HasChildren() {
 }  // namespace
 
 void AdoptOrphans() { prctl(PR_SET_CHILD_SUBREAPER, 1); }
+
+std::atomic<int>* NewSharedNumber() {
+  void* page = mmap(nullptr, 1, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  return page == MAP_FAILED ? nullptr : new (page) std::atomic<int>(0);
+}
 
 void ReapChildren(const std::function<void(pid_t pid, int wait_status)>& on_exit) {
   int status = 0;

@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include <atomic>
 #include <chrono>
 #include <functional>
 
@@ -10,6 +11,10 @@ namespace wireup::pmi2run {
 
 // From now on a descendant whose parent dies becomes this process's child, even if it is a daemon.
 void AdoptOrphans();
+
+// A number that this process shares with those that it forks from now on. Null, with errno set, on
+// failure. It is never freed.
+std::atomic<int>* NewSharedNumber();
 
 // Reaps those children of the calling thread that have exited. Other threads reap their own.
 void ReapChildren(const std::function<void(pid_t pid, int wait_status)>& on_exit);

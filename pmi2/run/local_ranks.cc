@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <sys/eventfd.h>
-#include <sys/mman.h>
 #include <sys/resource.h>
 
 #include <algorithm>
@@ -11,32 +10,58 @@
 #include <future>
 #include <map>
 
+#include "absl/strings/match.h"
+#include "absl/strings/str_split.h"
 #include "common/status.h"
 #include "pmi2/launch/mpi_libraries.h"
-#include "pmi2/run/binding.h"
+#include "pmi2/run/descendants.h"
+#include "pmi2/run/rank_variables.h"
 #include "pmi2/run/signals.h"
+#include "pmi2/run/topology.h"
 
 namespace wireup::pmi2run {
 namespace {
 
 constexpr int kStillRunning = -1;
 
-void SetVariables(const Variables& variables) {
+void SetVariables(const NamedValues& variables) {
   for (const auto& [name, value] : variables) setenv(name.c_str(), value.c_str(), 1);
 }
 
-std::string LabelOf(Label style, int rank, int destination) {
-  if (style == Label::kNone) return "";
-  if (style == Label::kMpich) return absl::StrCat("[", rank, "] ");
-  return absl::StrCat("[1,", rank, destination == STDOUT_FILENO ? "]<stdout>:" : "]<stderr>:");
+// Looks in `search_path`, in PATH and then in the current folder, as mpirun does.
+absl::Status Execute(const std::string& program, std::vector<std::string> arguments,
+                     absl::string_view search_path) {
+  std::vector<char*> argv(arguments.size() + 1);
+  std::ranges::transform(arguments, argv.begin(), [](auto& word) { return word.data(); });
+  const auto try_in = [&](absl::string_view folder) {
+    if (absl::StrContains(program, '/')) return;
+    execvp(absl::StrCat(folder, "/", program).c_str(), argv.data());
+  };
+  for (const absl::string_view folder : absl::StrSplit(search_path, ':', absl::SkipEmpty())) {
+    try_in(folder);
+  }
+  execvp(program.c_str(), argv.data());
+  absl::Status failure = ErrnoError("cannot run ", program);
+  try_in(".");
+  return failure;
 }
 
 class LocalRanks final : public Ranks {
  public:
-  LocalRanks(const CommandLine& line, LocalOptions options, Events events)
-      : line_(line), options_(std::move(options)), events_(std::move(events)) {
-    for (size_t task = 0; task < places().size(); ++task)
+  LocalRanks(const proto::Plan& plan, const pmi::Layout& layout, LocalOptions options,
+             Events events)
+      : plan_(plan), options_(std::move(options)), events_(std::move(events)) {
+    const auto node = static_cast<int>(std::ranges::find(layout.names, options_.agent.name) -
+                                       layout.names.begin());
+    for (int appnum = 0; appnum < plan.programs_size(); ++appnum) {
+      appnums_.insert(appnums_.end(), plan.programs(appnum).ranks(), appnum);
+    }
+    for (int rank = 0; rank < std::ssize(appnums_); ++rank) {
+      if (layout.node_of_rank.at(rank) != node) continue;
+      options_.agent.tasks.push_back({rank, appnums_[rank]});
       wait_statuses_.emplace_back(kStillRunning);
+    }
+    node_variables_ = NodeVariables(layout, node, places(), plan.sets_slurm_variables());
   }
 
   absl::Status Start() {
@@ -46,7 +71,7 @@ class LocalRanks final : public Ranks {
     for (int task = 0; task < std::ssize(places()); ++task)
       RETURN_IF_ERROR(StartRank(task, streams));
     output_ = std::async(std::launch::async, ForwardOutput, std::move(streams), stop_output_.get(),
-                         options_.output);
+                         events_.output);
     return absl::OkStatus();
   }
 
@@ -57,17 +82,23 @@ class LocalRanks final : public Ranks {
   }
 
   void OnChildExit(pid_t pid, int wait_status) override {
-    if (const auto task = running_.extract(pid)) wait_statuses_[task.mapped()] = wait_status;
-    if (*start_failure_ != 0) events_.cancel(*start_failure_);
+    const auto task = running_.extract(pid);
+    if (!task) return;
+    wait_statuses_[task.mapped()] = wait_status;
+    if (*start_failure_ != 0) {
+      events_.cancel(*start_failure_);
+    } else if (wait_status != 0 && !asked_to_end_) {
+      events_.failed({places()[task.mapped()].rank, wait_status});
+    }
   }
 
   bool running() const override { return !running_.empty(); }
 
   void LeaveJob() override { agent_.reset(); }
 
-  absl::Status FinishOutput() override {
+  void FinishOutput() override {
     eventfd_write(stop_output_.get(), 1);
-    return output_.get();
+    output_.get();
   }
 
   RankExit Worst() const override {
@@ -79,23 +110,23 @@ class LocalRanks final : public Ranks {
   const std::vector<pmi::TaskPlace>& places() const { return options_.agent.tasks; }
 
   absl::Status Prepare() {
-    ASSIGN_OR_RETURN(cpus_, ChooseCpus(line_.binding, places().size()));
+    for (const std::string& entry : plan_.variables()) SetVariable(entry);
     // Each rank takes six descriptors.
     getrlimit(RLIMIT_NOFILE, &rank_file_limit_);
     const rlimit raised = {rank_file_limit_.rlim_max, rank_file_limit_.rlim_max};
     setrlimit(RLIMIT_NOFILE, &raised);
     stop_output_.reset(eventfd(0, EFD_CLOEXEC));
     no_input_.reset(open("/dev/null", O_RDONLY | O_CLOEXEC));
-    void* page = mmap(nullptr, 1, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    if (!stop_output_.valid() || !no_input_.valid() || page == MAP_FAILED) {
+    start_failure_ = NewSharedNumber();
+    if (!stop_output_.valid() || !no_input_.valid() || start_failure_ == nullptr) {
       return ErrnoError("cannot start");
     }
-    start_failure_ = new (page) std::atomic<int>(0);
     return absl::OkStatus();
   }
 
   absl::Status StartAgent() {
     pmi::NodeOptions node = options_.agent;
+    node.invitation = plan_.invitation();
     node.wait_status = [this](int task) {
       const int status = wait_statuses_[task];
       return status == kStillRunning ? std::nullopt : std::optional(status);
@@ -106,6 +137,11 @@ class LocalRanks final : public Ranks {
     ASSIGN_OR_RETURN(const bool serves_pmix,
                      pmi::ReadSwitch(std::getenv, pmi::kPmixVariable, true));
     if (serves_pmix) extras.pmix = {plugins_ / pmi::kPmixHostName, getuid(), getgid()};
+    if (plan_.programs_size() > 1) extras.pmix.program_of_rank = appnums_;
+    if (const char* folder = std::getenv("TMPDIR");
+        folder != nullptr && access(folder, W_OK) == 0) {
+      extras.pmix.temporary_directory = folder;
+    }
     std::string error;
     agent_ = pmi::NodeAgent::Start(std::move(node), std::move(extras), &error);
     return agent_ != nullptr ? absl::OkStatus() : absl::InternalError(error);
@@ -118,7 +154,7 @@ class LocalRanks final : public Ranks {
       int ends[2];
       if (pipe2(ends, O_CLOEXEC) != 0) return ErrnoError("cannot start rank ", rank);
       write_ends[destination - STDOUT_FILENO].reset(ends[1]);
-      streams.push_back({UniqueFd(ends[0]), destination, LabelOf(line_.label, rank, destination)});
+      streams.push_back({UniqueFd(ends[0]), rank, destination});
     }
     const pid_t pid = fork();
     if (pid < 0) return ErrnoError("cannot start rank ", rank);
@@ -126,7 +162,7 @@ class LocalRanks final : public Ranks {
       running_[pid] = task;
       return absl::OkStatus();
     }
-    dup2(rank == 0 && options_.input >= 0 ? options_.input : no_input_.get(), STDIN_FILENO);
+    dup2(rank == plan_.input_rank() ? options_.input : no_input_.get(), STDIN_FILENO);
     dup2(write_ends[0].get(), STDOUT_FILENO);
     dup2(write_ends[1].get(), STDERR_FILENO);
     const absl::Status failure = BecomeRank(task);
@@ -137,14 +173,21 @@ class LocalRanks final : public Ranks {
 
   // Returns only on failure, and then OK if the agent has reported it.
   absl::Status BecomeRank(int task) const {
-    const Program& program = line_.programs[places()[task].appnum];
-    if (!program.directory.empty() && chdir(program.directory.c_str()) != 0) {
-      return ErrnoError("cannot change to ", program.directory);
+    const auto [rank, appnum] = places()[task];
+    const proto::Plan::Program& program = plan_.programs(appnum);
+    if (!program.directory().empty()) {
+      if (chdir(program.directory().c_str()) != 0) {
+        return ErrnoError("cannot change to ", program.directory());
+      }
+      std::error_code ignored;
+      setenv("PWD", std::filesystem::current_path(ignored).c_str(), 1);
     }
-    if (!cpus_.empty() && sched_setaffinity(0, sizeof(cpu_set_t), &cpus_[task]) != 0) {
-      return ErrnoError("cannot bind rank ", places()[task].rank);
+    if (rank < plan_.cpus_size() && !plan_.cpus(rank).empty()) {
+      RETURN_IF_ERROR(WithContext(BindTo(plan_.cpus(rank)), "rank ", rank));
     }
-    SetVariables(program.environment);
+    SetVariables(node_variables_);
+    SetVariables(RankVariables(rank, task, plan_.sets_slurm_variables()));
+    for (const std::string& entry : program.variables()) SetVariable(entry);
     pmi::TaskSetup setup =
         agent_->EnterTask(task, std::string(absl::NullSafeStringView(std::getenv("PATH"))));
     if (!setup.error.empty()) return absl::OkStatus();
@@ -152,22 +195,20 @@ class LocalRanks final : public Ranks {
     for (const std::string& name : setup.removed_variables) unsetenv(name.c_str());
     SetVariables(setup.environment);
     if (setup.program.empty()) {
-      setup.program = program.arguments[0];
-      setup.arguments = program.arguments;
+      setup.arguments.assign(program.arguments().begin(), program.arguments().end());
+      setup.program = setup.arguments.at(0);
     }
-    std::vector<char*> argv(setup.arguments.size() + 1);
-    std::ranges::transform(setup.arguments, argv.begin(), [](auto& word) { return word.data(); });
     setrlimit(RLIMIT_NOFILE, &rank_file_limit_);
     sigprocmask(SIG_SETMASK, &options_.signal_mask, nullptr);
-    execvp(setup.program.c_str(), argv.data());
-    return ErrnoError("cannot run ", setup.program);
+    return Execute(setup.program, std::move(setup.arguments), program.search_path());
   }
 
-  const CommandLine& line_;
-  const LocalOptions options_;
+  const proto::Plan& plan_;
+  LocalOptions options_;
   const Events events_;
   const std::filesystem::path plugins_ = OwnPath().parent_path().parent_path() / "lib/slurm-wireup";
-  std::vector<cpu_set_t> cpus_;
+  std::vector<int> appnums_;  // Of every rank of the job.
+  NamedValues node_variables_;
   rlimit rank_file_limit_ = {};
   UniqueFd no_input_;
   // The exit status of a rank that could not start. The ranks share it until they execute.
@@ -179,14 +220,19 @@ class LocalRanks final : public Ranks {
   std::unique_ptr<pmi::NodeAgent> agent_;
 
   UniqueFd stop_output_;
-  std::future<absl::Status> output_;
+  std::future<void> output_;
 };
 
 }  // namespace
 
-absl::StatusOr<Ranks*> StartLocalRanks(const CommandLine& line, LocalOptions options,
-                                       Ranks::Events events) {
-  auto* ranks = new LocalRanks(line, std::move(options), std::move(events));
+void SetVariable(const std::string& entry) {
+  const std::pair<std::string, std::string> halves = absl::StrSplit(entry, absl::MaxSplits('=', 1));
+  setenv(halves.first.c_str(), halves.second.c_str(), 1);
+}
+
+absl::StatusOr<Ranks*> StartLocalRanks(const proto::Plan& plan, const pmi::Layout& layout,
+                                       LocalOptions options, Ranks::Events events) {
+  auto* ranks = new LocalRanks(plan, layout, std::move(options), std::move(events));
   RETURN_IF_ERROR(ranks->Start());
   return ranks;
 }

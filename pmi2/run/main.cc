@@ -10,8 +10,10 @@
 
 #include "common/status.h"
 #include "common/version.h"
+#include "pmi2/io/spawn.h"
 #include "pmi2/run/command_line.h"
 #include "pmi2/run/descendants.h"
+#include "pmi2/run/options.h"
 #include "pmi2/run/output.h"
 #include "pmi2/run/remote_ranks.h"
 #include "pmi2/run/serve_node.h"
@@ -22,8 +24,6 @@
 namespace wireup::pmi2run {
 namespace {
 
-constexpr int kUsageStatus = 2;
-
 // Otherwise one of our sockets could become a rank's standard input or output.
 void OpenStandardDescriptors() {
   while (true) {
@@ -33,7 +33,7 @@ void OpenStandardDescriptors() {
   }
 }
 
-int WaitForSupervisor(pid_t supervisor, bool is_local) {
+int WaitForSupervisor(pid_t supervisor, const std::atomic<int>& has_srun) {
   const sigset_t awaited = AwaitedSignals();
   int status = 0;
   while (waitpid(supervisor, &status, WNOHANG) == 0) {
@@ -41,7 +41,7 @@ int WaitForSupervisor(pid_t supervisor, bool is_local) {
     const int signal = sigwaitinfo(&awaited, &info);
     if (signal > 0 && IsForRanks(signal) && !IsFromTerminal(info)) kill(supervisor, signal);
   }
-  KillDescendants(is_local ? std::chrono::seconds(0) : kSrunExitTime);
+  if (status != 0) KillDescendants(has_srun != 0 ? kSrunExitTime : std::chrono::seconds(0));
   return pmi::ShellStatus(status);
 }
 
@@ -59,8 +59,8 @@ sigset_t PrepareProcess() {
 int Run(const Job& job) {
   const sigset_t original = PrepareProcess();
   const pid_t self = getpid();
-  const pid_t supervisor = fork();
-  if (supervisor > 0) return WaitForSupervisor(supervisor, job.placement.is_local);
+  const pid_t supervisor = job.has_srun == nullptr ? -1 : fork();
+  if (supervisor > 0) return WaitForSupervisor(supervisor, *job.has_srun);
   if (supervisor == 0 && prctl(PR_SET_PDEATHSIG, kOrphanedSignal) == 0 && getppid() == self) {
     Supervise(job, original);
   }
@@ -68,25 +68,16 @@ int Run(const Job& job) {
   return kOwnFailureStatus;
 }
 
-int Misuse(const absl::Status& problem) {
-  Say(absl::StrCat(problem.message(), " (see pmi2run --help)"));
-  return kUsageStatus;
-}
-
-int Main(std::vector<std::string> words) {
+int Main(const std::vector<std::string>& words) {
   if (words.size() == 1 && words[0] == kNodeArgument) ServeNode(PrepareProcess());
-  for (const auto& [variable, option] :
-       {std::pair("MPIEXEC_UNIVERSE_SIZE", "-usize"), std::pair("MPIEXEC_TIMEOUT", "-timeout")}) {
-    const char* value = std::getenv(variable);
-    if (value != nullptr && *value != '\0') words.insert(words.begin(), {option, value});
-  }
-  const absl::StatusOr<CommandLine> line = ParseCommandLine(words);
+  absl::StatusOr<CommandLine> line = ParseCommandLine(words, {pmi::OwnEnvironment()});
   if (!line.ok()) return Misuse(line.status());
-  if (line->help) return std::fputs(kUsage, stdout) < 0 ? 1 : 0;
+  if (line->help) return std::fputs(Usage().c_str(), stdout) < 0 ? 1 : 0;
   if (line->version) return std::printf("pmi2run (Wireup) %s\n", kVersion) < 0 ? 1 : 0;
-  absl::StatusOr<Placement> placement = Place(*line, Surroundings::Find());
-  if (!placement.ok()) return Misuse(placement.status());
-  return Run({std::move(words), *line, *std::move(placement)});
+  Surroundings here = Surroundings::Find();
+  absl::StatusOr<HostLists> hosts = FindHosts(*line, here);
+  if (!hosts.ok()) return Misuse(hosts.status());
+  return Run({*std::move(line), std::move(here), *std::move(hosts), NewSharedNumber()});
 }
 
 }  // namespace

@@ -16,7 +16,7 @@
 
 namespace wireup::pmi2run {
 
-inline constexpr uint32_t kNodeProtocolVersion = 1;
+inline constexpr uint32_t kNodeProtocolVersion = 2;
 inline constexpr size_t kMaxEncodedBytes = size_t{64} << 20;
 
 std::string EncodeLines(uint32_t sender, absl::string_view message);

@@ -2,10 +2,8 @@
 #define WIREUP_PMI2_RUN_OUTPUT_H_
 
 #include <functional>
-#include <string>
 #include <vector>
 
-#include "absl/status/status.h"
 #include "absl/strings/string_view.h"
 #include "common/unique_fd.h"
 
@@ -14,18 +12,15 @@ namespace wireup::pmi2run {
 // One rank's standard output or error.
 struct OutputStream {
   UniqueFd pipe;
-  int destination;
-  std::string label;  // Put before each line.
+  int rank;
+  int destination;  // STDOUT_FILENO or STDERR_FILENO.
 };
 
-// Delivers text for standard output or error. False, with errno set, if it cannot.
-using OutputSink = std::function<bool(int destination, absl::string_view text)>;
+// Delivers a rank's text. False if it cannot.
+using OutputSink = std::function<bool(int rank, int destination, absl::string_view text)>;
 
-// The sink that writes to this process's own descriptors.
-bool WriteOutput(int destination, absl::string_view text);
-
-// The error after a sink has failed. It is OK if the reader has merely gone.
-absl::Status OutputError(int destination);
+// Writes all of `text`. False, with errno set, if it cannot.
+bool WriteOutput(int fd, absl::string_view text);
 
 // Writes "pmi2run: MESSAGE" to standard error, in one piece.
 void Say(absl::string_view message);
@@ -34,9 +29,9 @@ void Say(absl::string_view message);
 // finished goes out after a moment, as it may be a prompt. If a destination fails, its pipes are
 // closed, as in a shell's pipeline.
 //
-// Returns when all have ended, or once `stop` is readable and they are empty. SIGPIPE must be
-// blocked. The result is an error if output was lost, unless its reader had gone.
-absl::Status ForwardOutput(std::vector<OutputStream> streams, int stop, const OutputSink& sink);
+// Returns when all have ended. Once `stop` is readable, the ranks have exited, and what they
+// started has two more seconds to write. SIGPIPE must be blocked.
+void ForwardOutput(std::vector<OutputStream> streams, int stop, const OutputSink& sink);
 
 }  // namespace wireup::pmi2run
 

@@ -1,39 +1,39 @@
-// Decides which rank runs on which node. Thread-safe.
+// Decides which rank runs on which node and CPUs. Thread-safe.
 
 #ifndef WIREUP_PMI2_RUN_PLACEMENT_H_
 #define WIREUP_PMI2_RUN_PLACEMENT_H_
 
+#include <functional>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "pmi2/core/layout.h"
 #include "pmi2/run/command_line.h"
+#include "pmi2/run/host_lists.h"
+#include "pmi2/run/mappers.h"
 #include "wireup/job.h"
 
 namespace wireup::pmi2run {
 
-// Where pmi2run finds itself.
-struct Surroundings {
-  std::string host;                        // This machine's name.
-  int cpus = 1;                            // Those that this process may use.
-  std::vector<pmi::NodeSlots> allocation;  // Empty outside one.
-  std::string node;                        // This machine's name in Slurm, if Slurm started us.
-  bool in_task = false;                    // We are one of the tasks of an srun.
-
-  static Surroundings Find();
-};
-
 struct Placement {
-  pmi::Layout layout;
-  std::vector<int> appnums;           // Of each rank.
+  pmi::Layout layout;                 // Its nodes are in the order of their first ranks.
+  std::vector<int> appnums;           // Of each rank, in ascending order.
+  std::vector<std::string> cpus;      // Of each rank, as in Seat. Empty if none is bound.
   std::vector<pmi::NodeSlots> slots;  // For spawns.
-  bool is_local = false;              // All ranks run here, so no srun is needed.
-  bool uses_allocation = false;       // Spawned ranks may run on its other nodes.
 };
 
-// Reads the host file, if one is named.
-absl::StatusOr<Placement> Place(const CommandLine& line, const Surroundings& here);
+using DescribeNodes = std::function<absl::StatusOr<Topologies>(const std::vector<std::string>&)>;
+
+// `describe` is called once if the placement depends on the nodes' hardware, and then with at least
+// those nodes that get ranks.
+absl::StatusOr<Placement> Place(const CommandLine& line, const Surroundings& here,
+                                const HostLists& lists, const DescribeNodes& describe);
+
+// The reports for --display.
+std::string AllocationReport(const Placement& placement);
+std::string MapReport(const CommandLine& line, const Placement& placement);
+std::string BindingReport(const Placement& placement);
 
 }  // namespace wireup::pmi2run
 

@@ -7,7 +7,7 @@
 #include <functional>
 #include <string>
 
-#include "absl/status/status.h"
+#include "pmi2/run/output.h"
 
 namespace wireup::pmi2run {
 
@@ -32,6 +32,8 @@ class Ranks {
   struct Events {
     std::function<void(std::string message)> say;
     std::function<void(int exit_status)> cancel;  // The job cannot go on, and the user knows why.
+    std::function<void(RankExit)> failed;         // Unless the ranks were asked to end.
+    OutputSink output;                            // From one thread at a time.
   };
 
   virtual ~Ranks() = default;
@@ -47,10 +49,10 @@ class Ranks {
 
   virtual bool running() const = 0;
 
-  // Once none is running, these are called in order, on any thread, and may wait. Whatever the
-  // ranks left behind is killed between the first and the second.
+  // Once none is running, these are called in order, on any thread, and may wait. If the job has
+  // failed, whatever the ranks left behind is killed between the first and the second.
   virtual void LeaveJob() = 0;
-  virtual absl::Status FinishOutput() = 0;
+  virtual void FinishOutput() = 0;
   // The rank with the highest exit status.
   virtual RankExit Worst() const = 0;
 };

@@ -7,6 +7,7 @@
 #include <atomic>
 #include <csignal>
 #include <future>
+#include <map>
 #include <set>
 #include <thread>
 
@@ -18,7 +19,6 @@
 #include "pmi2/io/spawn.h"
 #include "pmi2/launch/allocation.h"
 #include "pmi2/run/message_lines.h"
-#include "pmi2/run/node_messages.pb.h"
 #include "pmi2/run/output.h"
 
 namespace wireup::pmi2run {
@@ -59,30 +59,61 @@ std::vector<std::string> SrunCommand(const std::vector<std::string>& nodes) {
           kNodeArgument};
 }
 
-class RemoteRanks final : public Ranks {
+class SrunStep final : public RemoteRanks {
  public:
-  RemoteRanks(std::vector<std::string> nodes, Events events)
+  SrunStep(std::vector<std::string> nodes, Events events)
       : nodes_(std::move(nodes)), events_(std::move(events)) {}
 
-  absl::Status Start(proto::ToNodes first, bool forwards_input) {
+  absl::Status Start() {
     std::vector<std::string> environment;
     for (char** entry = environ; *entry != nullptr; ++entry) {
       if (IsForSrun(*entry)) {
         environment.emplace_back(*entry);
       } else if (!absl::StartsWith(*entry, "SLURM_CONF=")) {
-        first.mutable_plan()->add_variables(*entry);
+        hidden_variables_.Add(*entry);
       }
     }
     ASSIGN_OR_RETURN(UniqueFd from_nodes, StartSrun(std::move(environment)));
     reader_ =
         std::async(std::launch::async, [this, fd = std::move(from_nodes)] { Read(fd.get()); });
-    // srun reads its input only once all nodes have started, and the plan must come first.
-    std::thread([this, first = std::move(first), forwards_input] {
-      Write(first);
-      plan_sent_.set_value();
-      if (forwards_input) ForwardInput();
-    }).detach();
     return absl::OkStatus();
+  }
+
+  absl::StatusOr<Topologies> Describe() override {
+    proto::ToNodes question;
+    question.set_wants_topology(true);
+    Write(question);
+    const std::map<std::string, std::string> descriptions = described_.get_future().get();
+    Topologies topologies;
+    std::map<absl::string_view, std::shared_ptr<const Topology>> distinct;
+    for (const std::string& node : nodes_) {
+      const auto bytes = descriptions.find(node);
+      if (bytes == descriptions.end()) {
+        return absl::UnavailableError("srun ended before it had started on " + node);
+      }
+      std::shared_ptr<const Topology>& shared = distinct[bytes->second];
+      if (shared == nullptr) {
+        proto::Topology description;
+        description.ParseFromString(bytes->second);
+        ASSIGN_OR_RETURN(Topology topology, Topology::From(description));
+        shared = std::make_shared<Topology>(std::move(topology));
+      }
+      topologies[node] = shared;
+    }
+    return topologies;
+  }
+
+  void Launch(proto::Plan plan) override {
+    hidden_variables_.MergeFrom(plan.variables());
+    plan.mutable_variables()->Swap(&hidden_variables_);
+    proto::ToNodes message;
+    *message.mutable_plan() = std::move(plan);
+    // srun reads its input only once all nodes have started, and the plan must come first.
+    std::thread([this, message = std::move(message)] {
+      Write(message);
+      plan_sent_.set_value();
+      if (message.plan().input_rank() >= 0) ForwardInput();
+    }).detach();
   }
 
   void Signal(int signal, bool /*ranks_have_it*/) override {
@@ -101,6 +132,7 @@ class RemoteRanks final : public Ranks {
 
   // A node that is stopped or cut off would keep srun waiting.
   void OnJobFailed() override {
+    has_failed_ = true;
     std::thread([this] {
       std::this_thread::sleep_for(kSrunExitTime);
       if (const pid_t srun = srun_; srun != 0) kill(srun, SIGTERM);
@@ -112,8 +144,8 @@ class RemoteRanks final : public Ranks {
   void LeaveJob() override {
     reader_.wait();
     std::vector<std::string> unfinished;
-    for (size_t node = 0; node < nodes_.size(); ++node) {
-      if (!done_.contains(node)) unfinished.push_back(nodes_[node]);
+    for (const std::string& node : nodes_) {
+      if (!done_.contains(node)) unfinished.push_back(node);
     }
     if (unfinished.empty()) return;
     events_.say(absl::StrCat("srun exited with status ", srun_status_, " before the ranks on ",
@@ -121,7 +153,7 @@ class RemoteRanks final : public Ranks {
     events_.cancel(std::max(srun_status_, 1));
   }
 
-  absl::Status FinishOutput() override { return output_status_; }
+  void FinishOutput() override {}
 
   RankExit Worst() const override { return worst_; }
 
@@ -143,7 +175,8 @@ class RemoteRanks final : public Ranks {
     return from_nodes;
   }
 
-  void Write(const proto::ToNodes& message) {
+  void Write(proto::ToNodes message) {
+    message.set_version(kNodeProtocolVersion);
     const MutexLock lock(write_mutex_);
     WriteOutput(to_nodes_.get(), EncodeLines(0, message.SerializeAsString()));
   }
@@ -176,40 +209,52 @@ class RemoteRanks final : public Ranks {
   }
 
   void Read(int fd) {
-    LineDecoder decoder([this](uint32_t node, const std::string& bytes) { OnMessage(node, bytes); },
-                        [this](absl::string_view line) {
+    LineDecoder decoder([this](uint32_t /*sender*/, const std::string& bytes) { OnMessage(bytes); },
+                        [](absl::string_view line) {
                           if (!absl::StrContains(line, kNoBindingNotice))
-                            Deliver(STDERR_FILENO, line);
+                            WriteOutput(STDERR_FILENO, line);
                         });
     if (const absl::Status status = decoder.ReadFrom(fd); !status.ok()) {
       events_.say(std::string(status.message()));
       events_.cancel(kOwnFailureStatus);
     }
+    if (descriptions_.size() < nodes_.size()) described_.set_value(descriptions_);
   }
 
-  void OnMessage(uint32_t node, const std::string& bytes) {
+  void OnMessage(const std::string& bytes) {
     proto::FromNode message;
     if (!message.ParseFromString(bytes)) return;
     any_node_started_ = true;
-    if (message.has_output()) Deliver(STDOUT_FILENO, message.output());
-    if (message.has_errors()) Deliver(STDERR_FILENO, message.errors());
+    if (message.has_output()) Deliver(message.output());
     if (message.has_wants_input()) eventfd_write(input_wanted_.get(), 1);
     if (message.has_message()) events_.say(message.message());
     if (message.has_cancel()) events_.cancel(static_cast<int>(message.cancel()));
+    if (message.has_failed()) events_.failed(Decode(message.failed()));
+    if (message.has_topology() &&
+        descriptions_.emplace(message.node(), message.topology()).second &&
+        descriptions_.size() == nodes_.size()) {
+      described_.set_value(descriptions_);
+    }
     if (!message.has_done()) return;
-    done_.insert(node);
-    const RankExit exit = {static_cast<int>(message.done().worst_rank()),
-                           message.done().wait_status()};
+    done_.insert(message.node());
+    const RankExit exit = Decode(message.done());
     if (pmi::ShellStatus(exit.wait_status) > pmi::ShellStatus(worst_.wait_status)) worst_ = exit;
     if (done_.size() < nodes_.size()) return;
     proto::ToNodes last;
-    last.set_exit(true);
+    last.set_exit(worst_.wait_status == 0 && !has_failed_);
     SendSoon(std::move(last));
   }
 
-  void Deliver(int destination, absl::string_view text) {
-    if (closed_.contains(destination) || WriteOutput(destination, text)) return;
-    output_status_.Update(OutputError(destination));
+  static RankExit Decode(const proto::FromNode::RankExit& exit) {
+    return {static_cast<int>(exit.rank()), exit.wait_status()};
+  }
+
+  void Deliver(const proto::FromNode::Output& output) {
+    const auto destination = static_cast<int>(output.destination());
+    if (closed_.contains(destination) ||
+        events_.output(static_cast<int>(output.rank()), destination, output.text())) {
+      return;
+    }
     closed_.insert(destination);
     proto::ToNodes message;
     message.set_closed_output(destination);
@@ -221,6 +266,9 @@ class RemoteRanks final : public Ranks {
   std::atomic<pid_t> srun_ = 0;
   int srun_status_ = 0;
   std::atomic<bool> any_node_started_ = false;
+  std::atomic<bool> has_failed_ = false;
+  google::protobuf::RepeatedPtrField<std::string> hidden_variables_;
+  std::promise<std::map<std::string, std::string>> described_;
 
   Mutex write_mutex_;  // Keeps the lines of one message together.
   UniqueFd to_nodes_;
@@ -230,28 +278,18 @@ class RemoteRanks final : public Ranks {
 
   // These belong to the reader until it has ended.
   std::future<void> reader_;
-  std::set<uint32_t> done_;
+  std::map<std::string, std::string> descriptions_;  // By node.
+  std::set<std::string> done_;
   std::set<int> closed_;
   RankExit worst_;
-  absl::Status output_status_;
 };
 
 }  // namespace
 
-absl::StatusOr<Ranks*> StartRemoteRanks(const std::vector<std::string>& words,
-                                        const Placement& placement, const std::string& invitation,
-                                        bool forwards_input, Ranks::Events events) {
-  proto::ToNodes first;
-  proto::Plan& plan = *first.mutable_plan();
-  plan.set_version(kNodeProtocolVersion);
-  for (const std::string& word : words) plan.add_words(word);
-  plan.set_invitation(invitation);
-  plan.set_layout(pmi::EncodeLayout(placement.layout).SerializeAsString());
-  plan.mutable_program_sizes()->Resize(placement.appnums.back() + 1, 0);
-  for (const int appnum : placement.appnums) ++(*plan.mutable_program_sizes())[appnum];
-  auto* ranks = new RemoteRanks(placement.layout.names, std::move(events));
-  RETURN_IF_ERROR(ranks->Start(std::move(first), forwards_input));
-  return ranks;
+absl::StatusOr<RemoteRanks*> RemoteRanks::Start(std::vector<std::string> nodes, Events events) {
+  auto* step = new SrunStep(std::move(nodes), std::move(events));
+  RETURN_IF_ERROR(step->Start());
+  return step;
 }
 
 }  // namespace wireup::pmi2run

@@ -6,7 +6,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "pmi2/run/placement.h"
+#include "pmi2/run/mappers.h"
+#include "pmi2/run/node_messages.pb.h"
 #include "pmi2/run/ranks.h"
 
 namespace wireup::pmi2run {
@@ -18,11 +19,18 @@ inline constexpr char kNodeArgument[] = "--serve-node";
 // see it and exit.
 inline constexpr std::chrono::seconds kSrunExitTime(5);
 
-// Starts one step of the allocation, with one pmi2run on each node of `placement`. All that they
-// and we say goes through srun's standard input and output. `words` is our command line.
-absl::StatusOr<Ranks*> StartRemoteRanks(const std::vector<std::string>& words,
-                                        const Placement& placement, const std::string& invitation,
-                                        bool forwards_input, Ranks::Events events);
+// One step of the allocation, with one pmi2run on each of some nodes. All that they and we say goes
+// through srun's standard input and output.
+class RemoteRanks : public Ranks {
+ public:
+  static absl::StatusOr<RemoteRanks*> Start(std::vector<std::string> nodes, Events events);
+
+  // Asks every node. It waits, so call it on a thread of its own, and before Launch.
+  virtual absl::StatusOr<Topologies> Describe() = 0;
+
+  // The plan may leave some nodes without ranks.
+  virtual void Launch(proto::Plan plan) = 0;
+};
 
 }  // namespace wireup::pmi2run
 

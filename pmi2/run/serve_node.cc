@@ -10,7 +10,7 @@
 #include <thread>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/str_split.h"
+#include "absl/strings/numbers.h"
 #include "common/mutex.h"
 #include "common/status.h"
 #include "pmi2/core/layout.h"
@@ -21,6 +21,7 @@
 #include "pmi2/run/message_lines.h"
 #include "pmi2/run/node_messages.pb.h"
 #include "pmi2/run/signals.h"
+#include "pmi2/run/topology.h"
 
 namespace wireup::pmi2run {
 namespace {
@@ -53,68 +54,62 @@ class Node {
     std::future<proto::Plan> plan = plan_.get_future();
     std::thread([this] { Listen(); }).detach();
     const absl::Status status = RunRanks(plan.get(), rank_signal_mask);
-    Say(absl::StrCat(Variable("SLURMD_NODENAME"), ": ", status.message()));
     KillDescendants();
-    _exit(kOwnFailureStatus);
+    Fail(status);
   }
 
  private:
-  // Returns only on failure.
-  absl::Status RunRanks(const proto::Plan& plan, const sigset_t& rank_signal_mask) {
-    if (plan.version() != kNodeProtocolVersion) {
-      return absl::FailedPreconditionError("this node has another version of pmi2run");
-    }
-    for (const std::string& entry : plan.variables()) {
-      const std::pair<std::string, std::string> variable =
-          absl::StrSplit(entry, absl::MaxSplits('=', 1));
-      setenv(variable.first.c_str(), variable.second.c_str(), 1);
-    }
-    ASSIGN_OR_RETURN(line_, ParseCommandLine({plan.words().begin(), plan.words().end()}));
-    LocalOptions options = {.signal_mask = rank_signal_mask};
-    ASSIGN_OR_RETURN(options.agent, DescribeNode(plan));
-    int input[2];
-    if (pipe2(input, O_CLOEXEC) != 0) return ErrnoError("pipe");
-    options.input = input[0];
-    options.output = [this](int destination, absl::string_view text) {
-      return SendOutput(destination, text);
-    };
-    const bool has_rank_zero = options.agent.tasks.front().rank == 0;
-    ASSIGN_OR_RETURN(Ranks* const ranks, StartLocalRanks(line_, std::move(options), Events()));
-    close(input[0]);
-    if (has_rank_zero) {
-      input_ = input[1];
-      AskForInput();
-    }
-
-    while (ranks->running()) HandleSignal(*ranks);
-    ranks->LeaveJob();
-    KillDescendants();
-    RETURN_IF_ERROR(ranks->FinishOutput());
-    proto::FromNode last;
-    last.mutable_done()->set_worst_rank(ranks->Worst().rank);
-    last.mutable_done()->set_wait_status(ranks->Worst().wait_status);
-    Send(last);
-    while (true) HandleSignal(*ranks);
+  [[noreturn]] void Fail(const absl::Status& status) const {
+    Say(absl::StrCat(name_, ": ", status.message()));
+    _exit(kOwnFailureStatus);
   }
 
-  absl::StatusOr<pmi::NodeOptions> DescribeNode(const proto::Plan& plan) {
+  // Returns only on failure.
+  absl::Status RunRanks(const proto::Plan& plan, const sigset_t& rank_signal_mask) {
     pmi::proto::Layout encoded;
     if (!encoded.ParseFromString(plan.layout())) return absl::DataLossError("the plan is garbled");
     ASSIGN_OR_RETURN(const pmi::Layout layout, pmi::DecodeLayout(encoded));
-    pmi::NodeOptions node = {.invitation = plan.invitation(),
-                             .name = Variable("SLURMD_NODENAME"),
-                             .leader_address = Variable("SLURM_LAUNCH_NODE_IPADDR"),
-                             .resolve = AddressOfNode};
-    index_ = std::ranges::find(layout.names, node.name) - layout.names.begin();
-    int rank = 0;
-    for (int appnum = 0; appnum < plan.program_sizes_size(); ++appnum) {
-      for (uint32_t i = 0; i < plan.program_sizes(appnum); ++i, ++rank) {
-        if (std::cmp_equal(layout.node_of_rank.at(rank), index_))
-          node.tasks.push_back({rank, appnum});
-      }
+    proto::FromNode last;
+    last.set_node(name_);
+    proto::FromNode::RankExit& worst = *last.mutable_done();
+    Ranks* ranks = nullptr;
+    // A node may have been started only for its topology.
+    if (std::ranges::find(layout.names, name_) != layout.names.end()) {
+      ASSIGN_OR_RETURN(ranks, StartRanks(plan, layout, rank_signal_mask));
+      while (ranks->running()) HandleSignal(ranks);
+      ranks->LeaveJob();
+      Encode(ranks->Worst(), worst);
+      if (worst.wait_status() != 0) KillDescendants();
+      ranks->FinishOutput();
     }
-    if (node.tasks.empty()) return absl::NotFoundError("the job has no rank for this node");
-    return node;
+    Send(last);
+    while (true) HandleSignal(ranks);
+  }
+
+  absl::StatusOr<Ranks*> StartRanks(const proto::Plan& plan, const pmi::Layout& layout,
+                                    const sigset_t& rank_signal_mask) {
+    int input[2];
+    if (pipe2(input, O_CLOEXEC) != 0) return ErrnoError("pipe");
+    const UniqueFd ranks_end(input[0]);
+    LocalOptions options = {.agent = {.name = name_,
+                                      .leader_address = Variable("SLURM_LAUNCH_NODE_IPADDR"),
+                                      .resolve = AddressOfNode},
+                            .signal_mask = rank_signal_mask,
+                            .input = input[0]};
+    unsetenv("SLURM_NTASKS_PER_NODE");  // It is our srun's. The plan has the job's, if any.
+    ASSIGN_OR_RETURN(Ranks* const ranks,
+                     StartLocalRanks(plan, layout, std::move(options), Events()));
+    if (plan.input_rank() >= 0 &&
+        layout.names[layout.node_of_rank.at(plan.input_rank())] == name_) {
+      input_ = input[1];
+      AskForInput();
+    }
+    return ranks;
+  }
+
+  static void Encode(const RankExit& exit, proto::FromNode::RankExit& encoded) {
+    encoded.set_rank(exit.rank);
+    encoded.set_wait_status(exit.wait_status);
   }
 
   Ranks::Events Events() {
@@ -128,21 +123,48 @@ class Node {
       message.set_cancel(status);
       Send(message);
     };
-    return {say, cancel};
+    // The main thread must go on hearing signals while srun's output is full.
+    const auto failed = [this](RankExit exit) {
+      proto::FromNode message;
+      Encode(exit, *message.mutable_failed());
+      if (!std::exchange(has_failed_[WIFSIGNALED(exit.wait_status)], true)) {
+        std::thread([this, message] { Send(message); }).detach();
+      }
+    };
+    const auto output = [this](int rank, int destination, absl::string_view text) {
+      proto::FromNode message;
+      message.mutable_output()->set_rank(rank);
+      message.mutable_output()->set_destination(destination);
+      message.mutable_output()->set_text(text.data(), text.size());
+      return !closed_[destination == STDERR_FILENO] && Send(message);
+    };
+    return {say, cancel, failed, output};
   }
 
-  static void HandleSignal(Ranks& ranks) {
+  void SendTopology() {
+    const absl::StatusOr<proto::Topology> topology = Topology::Describe();
+    if (!topology.ok()) Fail(topology.status());
+    proto::FromNode message;
+    message.set_node(name_);
+    message.set_topology(topology->SerializeAsString());
+    Send(message);
+  }
+
+  // `ranks` is null if the node has none.
+  static void HandleSignal(Ranks* ranks) {
     const sigset_t awaited = AwaitedSignals();
     siginfo_t info;
     const int signal = sigwaitinfo(&awaited, &info);
-    if (signal == SIGCHLD) {
-      ReapChildren([&](pid_t pid, int status) { ranks.OnChildExit(pid, status); });
-    } else if (signal == kOrphanedSignal) {
+    if (signal == kOrphanedSignal) {
       KillDescendants();
       _exit(0);
-    } else if (signal > 0 && IsForRanks(signal)) {
+    }
+    if (signal < 0 || ranks == nullptr) return;
+    if (signal == SIGCHLD) {
+      ReapChildren([&](pid_t pid, int status) { ranks->OnChildExit(pid, status); });
+    } else if (IsForRanks(signal)) {
       // Slurm sends its own signals to every process of the step.
-      ranks.Signal(signal, /*ranks_have_it=*/info.si_pid != getpid());
+      ranks->Signal(signal, /*ranks_have_it=*/info.si_pid != getpid());
     }
   }
 
@@ -151,8 +173,13 @@ class Node {
     const auto on_message = [&](uint32_t /*sender*/, const std::string& bytes) {
       proto::ToNodes message;
       if (!message.ParseFromString(bytes)) return;
+      if (message.version() != kNodeProtocolVersion) {
+        Fail(absl::FailedPreconditionError("this node has another version of pmi2run"));
+      }
+      if (message.has_wants_topology()) SendTopology();
       if (message.has_plan() && !std::exchange(has_plan, true)) plan_.set_value(message.plan());
-      if (message.has_exit()) _exit(0);
+      if (message.exit()) _exit(0);
+      if (message.has_exit()) kill(getpid(), kOrphanedSignal);
       if (message.has_signal()) kill(getpid(), static_cast<int>(message.signal()));
       if (message.has_closed_output()) closed_[message.closed_output() == STDERR_FILENO] = true;
       // A rank that does not read its input must not keep signals from being heard.
@@ -175,25 +202,22 @@ class Node {
     Send(message);
   }
 
-  bool SendOutput(int destination, absl::string_view text) {
-    const bool is_error = destination == STDERR_FILENO;
-    errno = EPIPE;
-    if (closed_[is_error]) return false;
-    proto::FromNode message;
-    *(is_error ? message.mutable_errors() : message.mutable_output()) = std::string(text);
-    return Send(message);
-  }
-
   bool Send(const proto::FromNode& message) {
     const std::string lines = EncodeLines(index_, message.SerializeAsString());
     const MutexLock lock(send_mutex_);
     return WriteOutput(STDOUT_FILENO, lines);
   }
 
+  static uint32_t TaskNumber() {
+    uint32_t number = 0;
+    return absl::SimpleAtoi(Variable("SLURM_PROCID"), &number) ? number : 0;
+  }
+
+  const std::string name_ = Variable("SLURMD_NODENAME");
+  const uint32_t index_ = TaskNumber();
   std::promise<proto::Plan> plan_;
-  CommandLine line_;
-  uint32_t index_ = 0;                // Among the job's nodes.
-  std::atomic<int> input_ = -1;       // Leads to rank 0.
+  bool has_failed_[2] = {};           // Whether a rank has, with a status or by a signal.
+  std::atomic<int> input_ = -1;       // Leads to the rank that reads it.
   std::atomic<bool> closed_[2] = {};  // Whether the reader of output, or of errors, has gone.
   Mutex send_mutex_;                  // Keeps the lines of one message together.
 };

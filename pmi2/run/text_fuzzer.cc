@@ -1,4 +1,4 @@
-// Reads the input as a host file, and as what srun prints.
+// Reads the input as a host file, as a rank file, and as what srun prints.
 
 #include <cstdint>
 #include <cstdlib>
@@ -10,8 +10,10 @@
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using wireup::pmi2run::LineDecoder;
   const absl::string_view text(reinterpret_cast<const char*>(data), size);
-  const auto hosts = wireup::pmi2run::ParseHosts(text, "hosts");
-  if (hosts.ok() && (hosts->empty() || hosts->front().count < 1)) std::abort();
+  const auto hosts = wireup::pmi2run::ParseHostFile(text, "hosts");
+  if (hosts.ok() && hosts->empty()) std::abort();
+  const auto ranks = wireup::pmi2run::ParseRankFile(text, "ranks");
+  if (ranks.ok() && ranks->back().name.empty()) std::abort();
 
   std::string decoded;
   const auto keep = [&](uint32_t /*sender*/, const std::string& message) { decoded = message; };

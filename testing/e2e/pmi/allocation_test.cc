@@ -75,8 +75,22 @@ TEST_F(AllocationTest, EachProgramHasItsHostsDirectoryAndVariables) {
       Output(Launch(
           R"(printf 'NID00003 slots=1\r\n' >hosts; show='echo $HOSTNAME $PWD $A $B $SLURM_NTASKS'
       A=kept pmi2run --tag-output -f hosts -x A -x B=b -n 1 bash -c "$show" : -H nid00002 -wdir /tmp -env B own bash -c "$show")")),
-      ElementsAre("[1,0]<stdout>:nid00003 /mnt/home/user1 kept b 6",
-                  "[1,1]<stdout>:nid00002 /tmp kept own 6"));
+      ElementsAre("[1,0]<stdout>: nid00003 /mnt/home/user1 kept b 2",
+                  "[1,1]<stdout>: nid00002 /tmp kept own 2"));
+}
+
+TEST_F(AllocationTest, WithoutACountItFillsTheAllocation) {
+  EXPECT_THAT(Output(Launch("pmi2run -l hostname")),
+              ElementsAre("[0] nid00001", "[1] nid00001", "[2] nid00002", "[3] nid00002",
+                          "[4] nid00003", "[5] nid00003"));
+}
+
+TEST_F(AllocationTest, TheVariablesOfEveryLauncherGiveEachRankItsOwnPlace) {
+  EXPECT_THAT(Output(Launch(R"(pmi2run -hosts nid00003:2,nid00001 bash -c 'echo \
+      $OMPI_COMM_WORLD_RANK/$OMPI_COMM_WORLD_SIZE $SLURM_PROCID/$SLURM_NTASKS \
+      $OMPI_COMM_WORLD_LOCAL_RANK $MPI_LOCALRANKID $SLURM_LOCALID $SLURM_STEP_NODELIST')")),
+              ElementsAre("0/3 0/3 0 0 0 nid[00003,00001]", "1/3 1/3 1 1 1 nid[00003,00001]",
+                          "2/3 2/3 0 0 0 nid[00003,00001]"));
 }
 
 TEST_F(AllocationTest, RanksAreBoundOnRequest) {
@@ -116,7 +130,7 @@ TEST_F(AllocationTest, TheStatusIsTheHighestOrThatOfTheFailure) {
       Launch("pmi2run -ppn 1 pmi_client.sh 1 'init; ((rank != 2)) || abort 42 no; fence'");
   EXPECT_EQ(abort.exit_code, 42);
   EXPECT_THAT(Messages(abort), ElementsAre("rank 2 on nid00003 aborted with code 42: no"));
-  const Result missing = Launch("pmi2run -n 2 sleep 600 : absent");
+  const Result missing = Launch("pmi2run -n 2 sleep 600 : -n 1 absent");
   EXPECT_EQ(missing.exit_code, 127);
   EXPECT_THAT(Messages(missing), ElementsAre("cannot run absent: No such file or directory"));
   EXPECT_EQ(Launch("pmi2run -timeout 1 -ppn 1 sleep 600").exit_code, 124);

@@ -53,6 +53,35 @@ TEST_F(Pmi2runTest, GivesEachProgramItsDirectoryAndVariables) {
               ElementsAre("[0] /tmp all one two", "[1] /mnt/home/user1 all"));
 }
 
+TEST_F(Pmi2runTest, GivesEachProgramItsOwnExport) {
+  EXPECT_THAT(Output(host().Shell("pmi2run -l -x A=a printenv A : -x A=b printenv A")),
+              ElementsAre("[0] a", "[1] b"));
+}
+
+TEST_F(Pmi2runTest, ADaemonOutlivesAJobThatSucceedsButNotOneThatFails) {
+  const Result result = host().Shell(R"(for status in 0 3; do
+      pmi2run sh -c "setsid sleep 600 >/dev/null 2>&1 & echo \$! >daemon; exit $status"
+      kill $(<daemon) 2>/dev/null && echo "alive after $status"
+    done)");
+  EXPECT_EQ(result.out, "alive after 0\n") << result;
+}
+
+TEST_F(Pmi2runTest, RefusesHugeFilesUnderALimitOnMemory) {
+  const auto refusal = [](const std::string& option, const std::string& source) {
+    const Result result =
+        host().Shell("ulimit -v 1000000; " + source + " | pmi2run " + option + " /dev/stdin true");
+    EXPECT_EQ(result.exit_code, 2) << result;
+    return result.err;
+  };
+  const std::string one_line = "head -c 66000000 /dev/zero | tr '\\0' a";
+  EXPECT_THAT(refusal("-f", one_line), HasSubstr("the line is longer than 1 MiB"));
+  EXPECT_THAT(refusal("--rankfile", one_line), HasSubstr("the line is longer than 1 MiB"));
+  EXPECT_THAT(refusal("-f", "yes a"), HasSubstr("is larger than 64 MiB"));
+  EXPECT_THAT(refusal("-f", "yes a | head -c 60000000"), HasSubstr("more than 1048576 hosts"));
+  EXPECT_THAT(host().Shell("ulimit -v 1000000; yes true | pmi2run --app /dev/stdin").err,
+              HasSubstr("is larger than 8 MiB"));
+}
+
 TEST_F(Pmi2runTest, GivesTheInputToRankZero) {
   EXPECT_THAT(Output(host().Run({"pmi2run", "-l", "-n", "3", "cat"}, {.input = "a\nb"})),
               ElementsAre("[0] a", "[0] b"));
@@ -83,6 +112,14 @@ TEST_F(Pmi2runTest, ReturnsTheHighestStatusAndNamesASignal) {
   const Result result = host().Shell("pmi2run true : bash -c 'kill -SEGV $$'");
   EXPECT_EQ(result.exit_code, 128 + SIGSEGV);
   EXPECT_THAT(Messages(result), ElementsAre("rank 1: Segmentation fault"));
+}
+
+TEST_F(Pmi2runTest, ARankThatFailsEndsTheOthersUnlessTheyAreToOutliveIt) {
+  const Result ended = host().Shell("pmi2run -x A sleep 600 : sh -c 'exit 3'");
+  EXPECT_EQ(ended.exit_code, 3);
+  EXPECT_THAT(Messages(ended), ElementsAre("rank 1 exited with status 3"));
+  EXPECT_EQ(host().Shell("pmi2run --with-ft ulfm sh -c 'sleep 3; echo on' : sh -c 'exit 3'").out,
+            "on\n");
 }
 
 TEST_F(Pmi2runTest, AMissingProgramEndsTheJobWithOneMessage) {
