@@ -21,6 +21,7 @@ namespace {
 constexpr char kUsage[] = R"(usage: pmix_scenario MODE
   facts           prints what the job is told
   large           exchanges values of 300 kB in a fence
+  small           exchanges values of 1 to 5 bytes under keys of 1 to 5
   fetch           reads every rank's value with no fence
   subset          the even ranks fence, the last of them late, while the odd ones leave
   names           publishes, looks up, waits and times out
@@ -80,6 +81,21 @@ void Large() {
   Collect();
   CheckValues(300000);
   Barrier();
+}
+
+// libpmix 4's shared store mixes up the ranks' values after one of a certain size.
+void Small() {
+  for (uint32_t round = 0; round < 25; ++round) {
+    const std::string key(1 + round / 5, static_cast<char>('a' + round));
+    const auto value_of = [round](pmix_rank_t rank) {
+      return ValueOf(100 * round + rank, 1 + round % 5);
+    };
+    PutAndCommit(key, value_of(self.rank));
+    Collect();
+    for (pmix_rank_t rank = 0; rank < job_size; ++rank) {
+      Require(Get(rank, key) == value_of(rank), "each rank's value arrives");
+    }
+  }
 }
 
 void Fetch() {
@@ -306,6 +322,7 @@ int Main(const std::vector<std::string>& words) {
   std::printf("rank=%u size=%u ", self.rank, job_size);
   const std::map<std::string, void (*)()> modes = {{"facts", Facts},
                                                    {"large", Large},
+                                                   {"small", Small},
                                                    {"fetch", Fetch},
                                                    {"subset", Subset},
                                                    {"names", Names},

@@ -125,18 +125,12 @@ void Clients::OnRequest(Client& client, absl::string_view message) {
     case Kind::kFinalize:
       return Leave(client, TagOf(message));
     case Kind::kCommit:
-      tasks_[client.task].committed = true;
-      if (own_.shares_node) {
-        std::string commit(message);
-        ShareLocalValues(commit, client.encoding);
-        return client.libpmix->Send(commit);
-      }
-      break;
+      return Commit(client, std::string(message));
     case Kind::kGet: {
       // libpmix would wait for ever for a rank that exits with no commit.
       const Member& owner = request.members.front();
       const std::optional<int> task = own_.TaskOf(owner.rank);
-      if (!task || owner.job != own_.name || tasks_[*task].committed) break;
+      if (!task || owner.job != own_.name || tasks_[*task].commits > 0) break;
       if (NeverCommits(*task)) return Reply(client.id, TagOf(message), PMIX_ERR_NOT_FOUND);
       client.early_gets[TagOf(message)] = *task;
       break;
@@ -152,6 +146,15 @@ void Clients::OnRequest(Client& client, absl::string_view message) {
       ++client.open_calls;
       if (gatherings_.Enter(request, {client.id, client.task, std::string(message)})) return;
       --client.open_calls;
+  }
+  client.libpmix->Send(message);
+}
+
+void Clients::Commit(Client& client, std::string message) {
+  const uint64_t number = ++tasks_[client.task].commits;
+  if (own_.shares_node) ShareLocalValues(message, client.encoding);
+  if (!own_.store_directory.empty()) {
+    EndWithLongKey(message, client.encoding, absl::StrCat("wireup.commit.", number));
   }
   client.libpmix->Send(message);
 }

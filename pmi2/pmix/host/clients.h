@@ -36,7 +36,7 @@ class Clients final : private Gatherings::Port {
   // The task has exited.
   void OnGone(int task);
 
-  bool NeverCommits(int task) const { return tasks_[task].gone && !tasks_[task].committed; }
+  bool NeverCommits(int task) const { return tasks_[task].gone && tasks_[task].commits == 0; }
 
   // Whether libpmix may have yet to remove files for a client.
   bool any_unfinished() const;
@@ -44,7 +44,7 @@ class Clients final : private Gatherings::Port {
  private:
   struct Task {
     int active_clients = 0;
-    bool committed = false;
+    uint64_t commits = 0;
     bool gone = false;
   };
 
@@ -86,6 +86,7 @@ class Clients final : private Gatherings::Port {
   size_t OnProgramInput(Client& client, absl::string_view bytes);
   size_t OnGreeting(Client& client, absl::string_view bytes);
   void OnRequest(Client& client, absl::string_view message);
+  void Commit(Client& client, std::string message);
   void OnProgramEnd(Client& client);
   size_t OnLibpmixInput(Client& client, absl::string_view bytes);
   void OnLibpmixEnd(Client& client);

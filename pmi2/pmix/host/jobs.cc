@@ -124,9 +124,7 @@ void AddPrograms(const Programs& programs, Infos& keys) {
 }
 
 // Open MPI compares these to learn which ranks share a socket, a NUMA node or a cache.
-void AddBinding([[maybe_unused]] hwloc_topology_t topology, [[maybe_unused]] hwloc_bitmap_t cpus,
-                [[maybe_unused]] Infos& keys) {
-#if PMIX_VERSION_MAJOR >= 4
+void AddBinding(hwloc_topology_t topology, hwloc_bitmap_t cpus, Infos& keys) {
   char source[] = "hwloc";
   const pmix_cpuset_t cpuset = {source, cpus};
   const auto add = [&](const char* key, decltype(&PMIx_server_generate_cpuset_string) describe) {
@@ -138,7 +136,6 @@ void AddBinding([[maybe_unused]] hwloc_topology_t topology, [[maybe_unused]] hwl
   if (hwloc_bitmap_isincluded(hwloc_topology_get_topology_cpuset(topology), cpus) == 0) {
     add(PMIX_CPUSET, PMIx_server_generate_cpuset_string);
   }
-#endif
 }
 
 void Store(const pmix_proc_t& owner, Infos& keys) {

@@ -224,7 +224,7 @@ void AddGroupData(const std::string& data, Infos& results) {
     PMIX_VALUE_DESTRUCT(&value);
   }
 }
-#elif PMIX_VERSION_MAJOR >= 4
+#else
 std::string GroupData(std::span<const pmix_info_t> directives) {
   return Directives(directives.data(), directives.size()).Text(PMIX_GROUP_ENDPT_DATA);
 }
@@ -235,7 +235,6 @@ void AddGroupData(const std::string& data, Infos& results) {
 }
 #endif
 
-#if PMIX_VERSION_MAJOR >= 4
 pmix_status_t Group(pmix_group_operation_t operation, char name[], const pmix_proc_t procs[],
                     size_t count, const pmix_info_t info[], size_t infos, pmix_info_cbfunc_t done,
                     void* context) {
@@ -263,7 +262,6 @@ pmix_status_t Group(pmix_group_operation_t operation, char name[], const pmix_pr
   };
   return Later([=] { server->collectives().Meet(meeting, finish); });
 }
-#endif
 
 }  // namespace
 
@@ -281,9 +279,7 @@ pmix_server_module_t& UpcallsFor(Server& target) {
       .disconnect = Disconnect,
       .log = Log,
       .job_control = JobControl,
-#if PMIX_VERSION_MAJOR >= 4
       .group = Group,
-#endif
   };
   return upcalls;
 }

@@ -61,6 +61,11 @@ TEST_P(ClientTest, IsToldWhereEachRankRuns) {
 
 TEST_P(ClientTest, FenceCarriesLargeValues) { EXPECT_EQ(Output(Scenario({"large"})), AllOk()); }
 
+TEST_P(ClientTest, FenceCarriesSmallValuesInBothEncodings) {
+  EXPECT_EQ(Output(Scenario({"small"})), AllOk());
+  EXPECT_EQ(Output(Script("unset PMIX_SERVER_URI{4,41,51,61}; exec pmix_scenario small")), AllOk());
+}
+
 TEST_P(ClientTest, ValuesAreFetchedWithNoFence) { EXPECT_EQ(Output(Scenario({"fetch"})), AllOk()); }
 
 TEST_P(ClientTest, SomeRanksFenceAfterTheOthersHaveLeft) {
