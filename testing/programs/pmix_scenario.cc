@@ -22,6 +22,7 @@ constexpr char kUsage[] = R"(usage: pmix_scenario MODE
   facts           prints what the job is told
   large           exchanges values of 300 kB in a fence
   small           exchanges values of 1 to 5 bytes under keys of 1 to 5
+  race            each rank asks for the next one's value just as that is put, many times
   fetch           reads every rank's value with no fence
   subset          the even ranks fence, the last of them late, while the odd ones leave
   names           publishes, looks up, waits and times out
@@ -95,6 +96,16 @@ void Small() {
     for (pmix_rank_t rank = 0; rank < job_size; ++rank) {
       Require(Get(rank, key) == value_of(rank), "each rank's value arrives");
     }
+  }
+}
+
+void Race() {
+  const pmix_rank_t next = (self.rank + 1) % job_size;
+  for (uint32_t round = 0; round < 200; ++round) {
+    const std::string key = "round " + std::to_string(round);
+    PutAndCommit(key, ValueOf(100 * round + self.rank, 10));
+    Require(Get(next, key, {Timeout(50)}) == ValueOf(100 * round + next, 10), "the value arrives");
+    Barrier();
   }
 }
 
@@ -323,6 +334,7 @@ int Main(const std::vector<std::string>& words) {
   const std::map<std::string, void (*)()> modes = {{"facts", Facts},
                                                    {"large", Large},
                                                    {"small", Small},
+                                                   {"race", Race},
                                                    {"fetch", Fetch},
                                                    {"subset", Subset},
                                                    {"names", Names},

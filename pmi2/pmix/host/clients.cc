@@ -55,7 +55,7 @@ void Clients::OnGone(int task) {
   gatherings_.OnGone(task);
   if (!NeverCommits(task)) return;
   for (auto& [id, client] : clients_) {
-    for (const auto& [tag, owner] : client.early_gets) {
+    for (const auto& [tag, owner] : client.local_gets) {
       if (owner == task) Reply(id, tag, PMIX_ERR_NOT_FOUND);
     }
   }
@@ -130,9 +130,9 @@ void Clients::OnRequest(Client& client, absl::string_view message) {
       // libpmix would wait for ever for a rank that exits with no commit.
       const Member& owner = request.members.front();
       const std::optional<int> task = own_.TaskOf(owner.rank);
-      if (!task || owner.job != own_.name || tasks_[*task].commits > 0) break;
+      if (!task || owner.job != own_.name) break;
       if (NeverCommits(*task)) return Reply(client.id, TagOf(message), PMIX_ERR_NOT_FOUND);
-      client.early_gets[TagOf(message)] = *task;
+      client.local_gets[TagOf(message)] = *task;
       break;
     }
     case Kind::kJobControl:
@@ -188,8 +188,11 @@ size_t Clients::OnLibpmixInput(Client& client, absl::string_view bytes) {
     Advance();
     return size;
   }
-  const auto get = client.early_gets.extract(tag);
-  if (!get || !NeverCommits(get.mapped())) client.program->Send(bytes.substr(0, size));
+  if (const auto get = client.local_gets.extract(tag)) {
+    AnswerLocalGet(client, get.mapped(), bytes.substr(0, size));
+  } else {
+    client.program->Send(bytes.substr(0, size));
+  }
   if (const auto call = sent_.extract({client.id, tag})) {
     EndCall(client);
     if (--call.mapped()->unanswered == 0) {
@@ -198,6 +201,18 @@ size_t Clients::OnLibpmixInput(Client& client, absl::string_view bytes) {
     }
   }
   return size;
+}
+
+// libpmix 4 misses a value that came into its shared store while the get was on its way. Told of
+// success, the client looks there again.
+void Clients::AnswerLocalGet(Client& client, int owner, absl::string_view answer) {
+  if (NeverCommits(owner)) return;  // It has had its answer.
+  const uint32_t tag = TagOf(answer);
+  const bool may_be_missed =
+      !own_.store_directory.empty() &&
+      answer.substr(kHeaderBytes) ==
+          StatusReply(tag, PMIX_ERR_NOT_FOUND, client.encoding).substr(kHeaderBytes);
+  may_be_missed ? Reply(client.id, tag, PMIX_SUCCESS) : client.program->Send(answer);
 }
 
 // Otherwise the client's connection stays open: Open MPI 5 would run on as a job of one rank.

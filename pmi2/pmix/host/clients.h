@@ -68,8 +68,8 @@ class Clients final : private Gatherings::Port {
     std::optional<Stream> program;
     std::optional<Stream> libpmix;
     int open_calls = 0;
-    // The tag of each get that waits for a task's first commit, and that task.
-    std::map<uint32_t, int> early_gets;
+    // The tag of each open get of a value on this node, and the task that owns it.
+    std::map<uint32_t, int> local_gets;
   };
 
   // The calls of one collective, on their way through libpmix.
@@ -89,6 +89,7 @@ class Clients final : private Gatherings::Port {
   void Commit(Client& client, std::string message);
   void OnProgramEnd(Client& client);
   size_t OnLibpmixInput(Client& client, absl::string_view bytes);
+  void AnswerLocalGet(Client& client, int owner, absl::string_view answer);
   void OnLibpmixEnd(Client& client);
   void Leave(Client& client, std::optional<uint32_t> finalize_tag);
   void EndCall(Client& client);

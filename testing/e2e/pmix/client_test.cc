@@ -269,6 +269,11 @@ TEST(SiteTest, HeterogeneousComponentsShareOneWorld) {
                           StartsWith("rank=3 size=4 appnum=1")));
 }
 
+TEST(SharedStoreTest, AGetThatCrossesItsCommitFindsTheValue) {
+  EXPECT_THAT(Output(RunOnLogin({"srun", "--mpi=pmix", "-N1", "-n4", "pmix_scenario", "race"})),
+              SizeIs(4));
+}
+
 TEST(SizeTest, DataMayOutgrowAMessage) {
   EXPECT_THAT(Output(RunOnLogin({"srun", "--mpi=pmi2", "-N2", "pmix_scenario", "grow"})),
               ElementsAre("rank=0 size=2 ok", "rank=1 size=2 ok"));
