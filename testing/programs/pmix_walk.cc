@@ -128,9 +128,11 @@ class Walk {
                             PMIX_SPAWNED, PMIX_APPLDR, PMIX_TDIR_RMCLEAN, PMIX_USERID}) {
       print(PMIX_RANK_WILDCARD, "job", key);
     }
+    // Slurm's server gives this node's number for every rank.
+    print(self.rank, "own", PMIX_NODEID);
     for (const pmix_rank_t rank : present_) {
-      for (const char* key : {PMIX_HOSTNAME, PMIX_NODEID, PMIX_LOCAL_RANK, PMIX_NODE_RANK,
-                              PMIX_APPNUM, PMIX_APP_RANK, PMIX_GLOBAL_RANK}) {
+      for (const char* key : {PMIX_HOSTNAME, PMIX_LOCAL_RANK, PMIX_NODE_RANK, PMIX_APPNUM,
+                              PMIX_APP_RANK, PMIX_GLOBAL_RANK}) {
         print(rank, std::to_string(rank), key);
       }
     }
