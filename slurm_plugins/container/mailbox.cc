@@ -10,8 +10,11 @@
 #include <cerrno>
 #include <cstdint>
 #include <cstring>
+#include <utility>
 
 #include "absl/strings/escaping.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
 #include "common/status.h"
 // Slurm's headers come last.
 #include "slurm_plugins/support/compat.h"
@@ -33,17 +36,21 @@ bool ReceiveAll(int fd, void* data, size_t size) {
 
 }  // namespace
 
-absl::StatusOr<std::string> AddressOf(const std::string& node) {
+absl::StatusOr<std::string> AddressOf(const std::string& node, uint16_t protocol_version) {
   slurm_addr_t address = {};
   if (slurm_conf_get_addr(node.c_str(), &address, 0) != SLURM_SUCCESS) {
     return absl::NotFoundError(absl::StrCat("Slurm has no address for ", node));
   }
-  return absl::Base64Escape({reinterpret_cast<const char*>(&address), sizeof(address)});
+  const absl::string_view bytes(reinterpret_cast<const char*>(&address), sizeof(address));
+  return absl::StrCat(protocol_version, ":", absl::Base64Escape(bytes));
 }
 
 absl::Status Post(const std::string& address, const std::string& name, std::string message) {
+  const std::pair<absl::string_view, absl::string_view> parts = absl::StrSplit(address, ':');
+  uint32_t protocol_version = 0;
   std::string bytes;
-  if (!absl::Base64Unescape(address, &bytes) || bytes.size() != sizeof(slurm_addr_t)) {
+  if (!absl::SimpleAtoi(parts.first, &protocol_version) ||
+      !absl::Base64Unescape(parts.second, &bytes) || bytes.size() != sizeof(slurm_addr_t)) {
     return absl::InvalidArgumentError(absl::StrCat(address, " is no address"));
   }
   // The receiving node expands %n and %h.
@@ -54,16 +61,17 @@ absl::Status Post(const std::string& address, const std::string& name, std::stri
   slurm_msg_t_init(&request);
   slurm_msg_set_r_uid(&request, slurm_conf.slurmd_user_id);
   std::memcpy(&request.address, bytes.data(), bytes.size());
+  request.protocol_version = protocol_version;
   request.msg_type = REQUEST_FORWARD_DATA;
   request.data = &body;
   int error = SLURM_SUCCESS;
   if (slurm_send_recv_rc_msg_only_one(&request, &error, /*timeout=*/0) != SLURM_SUCCESS) {
-    error = errno;
-  } else if (error == SLURM_SUCCESS) {
-    return absl::OkStatus();
+    return absl::UnavailableError(absl::StrCat("slurmd does not answer: ", slurm_strerror(errno)));
   }
-  return {error == ENOENT ? absl::StatusCode::kNotFound : absl::StatusCode::kUnavailable,
-          absl::StrCat("cannot reach ", path, ": ", slurm_strerror(error))};
+  if (error == SLURM_SUCCESS) return absl::OkStatus();
+  const std::string cause = absl::StrCat("cannot reach ", path, ": ", slurm_strerror(error));
+  return error == ENOENT || error == ECONNREFUSED ? absl::NotFoundError(cause)
+                                                  : absl::InternalError(cause);
 }
 
 absl::StatusOr<Mailbox> Mailbox::Open(const std::string& name) {

@@ -4,6 +4,7 @@
 #ifndef WIREUP_SLURM_PLUGINS_CONTAINER_MAILBOX_H_
 #define WIREUP_SLURM_PLUGINS_CONTAINER_MAILBOX_H_
 
+#include <cstdint>
 #include <string>
 
 #include "absl/status/status.h"
@@ -13,9 +14,10 @@
 
 namespace wireup::slurm {
 
-// Where a node's slurmd listens, as one word. Only a job's steps know that of its dynamic nodes, so
-// a message that wants an answer must carry the sender's.
-absl::StatusOr<std::string> AddressOf(const std::string& node);
+// Where a node's slurmd listens, and a version of Slurm's protocol that it speaks, as one word.
+// Only a job's steps can find its dynamic nodes, so a message that wants an answer carries the
+// sender's.
+absl::StatusOr<std::string> AddressOf(const std::string& node, uint16_t protocol_version);
 
 // Returns once the node at `address` has put the message in its mailbox `name`. NotFound if it has
 // none, and Unavailable if its slurmd does not answer.

@@ -1,12 +1,17 @@
 #include <fcntl.h>
+#include <netinet/in.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <climits>
+#include <cstddef>
 #include <cstdint>
 #include <cstdlib>
+#include <cstring>
+#include <map>
 #include <optional>
 #include <set>
 #include <string>
@@ -19,6 +24,7 @@
 #include "absl/strings/str_split.h"
 #include "common/clock.h"
 #include "common/file.h"
+#include "common/hostlist.h"
 #include "common/log.h"
 #include "common/periodic_thread.h"
 #include "common/status.h"
@@ -32,8 +38,8 @@ namespace {
 
 constexpr char kServerName[] = "cncu.socket";
 constexpr absl::Duration kAnswerTimeout = absl::Seconds(20);
-// A step waits this long for a slurmd that is being restarted.
-constexpr absl::Duration kRestartTimeout = absl::Seconds(30);
+// A step waits for a slurmd that is down, for as long as slurmctld does by default.
+constexpr absl::Duration kRestartTimeout = absl::Minutes(5);
 constexpr absl::Duration kRetryPause = absl::Milliseconds(250);
 constexpr size_t kMaxProcFileBytes = size_t{64} << 20;
 
@@ -76,24 +82,41 @@ std::vector<pid_t> Sruns() {
   return sruns;
 }
 
-// srun opens its outputs to append, whatever --open-mode says. A shell's redirection is the job's
-// own file. It is known by being open also in the child that srun forks before it opens any.
-std::set<std::string> OutputsOf(pid_t srun, const std::vector<pid_t>& sruns) {
-  std::set<std::string> outputs;
-  for (const std::string& fd : NamesIn(ProcFile(srun, "fd"))) {
-    const std::string path = ReadLink(ProcFile(srun, "fd/" + fd));
-    if (fd == "1" || fd == "2" || !path.starts_with('/')) continue;
-    const uint64_t flags = NumberIn(ProcFile(srun, "fdinfo/" + fd), "flags:", 8);
-    const auto has_inherited_it = [&](pid_t other) {
-      return ReadLink(ProcFile(other, "fd/" + fd)) == path &&
-             std::cmp_equal(NumberIn(ProcFile(other, "status"), "\nPPid:", 10), srun);
-    };
-    if ((flags & (O_ACCMODE | O_APPEND)) == (O_WRONLY | O_APPEND) &&
-        std::ranges::none_of(sruns, has_inherited_it)) {
-      outputs.insert(path);
-    }
+// What a process has open, by descriptor.
+using OpenFiles = std::map<std::string, std::string>;
+
+OpenFiles OpenFilesOf(pid_t process) {
+  OpenFiles files;
+  for (const std::string& fd : NamesIn(ProcFile(process, "fd"))) {
+    files[fd] = ReadLink(ProcFile(process, "fd/" + fd));
   }
-  return outputs;
+  return files;
+}
+
+// srun opens its outputs to append, whatever --open-mode says.
+OpenFiles OutputsAmong(OpenFiles files, pid_t srun) {
+  std::erase_if(files, [srun](const auto& file) {
+    const auto& [fd, path] = file;
+    return fd == "1" || fd == "2" || !path.starts_with('/') ||
+           (NumberIn(ProcFile(srun, "fdinfo/" + fd), "flags:", 8) & (O_ACCMODE | O_APPEND)) !=
+               (O_WRONLY | O_APPEND);
+  });
+  return files;
+}
+
+// A shell's redirection is the job's own file. It is open also in the child that srun forks before
+// it opens any.
+std::set<std::string> NotInherited(const OpenFiles& files, pid_t srun,
+                                   const std::vector<pid_t>& sruns) {
+  const auto child = std::ranges::find_if(sruns, [srun](pid_t other) {
+    return std::cmp_equal(NumberIn(ProcFile(other, "status"), "\nPPid:", 10), srun);
+  });
+  OpenFiles inherited = child == sruns.end() ? OpenFiles() : OpenFilesOf(*child);
+  std::set<std::string> paths;
+  for (const auto& [fd, path] : files) {
+    if (inherited[fd] != path) paths.insert(path);
+  }
+  return paths;
 }
 
 // The TCP sockets that have this local port, as /proc/PID/fd names them.
@@ -120,15 +143,56 @@ std::string Serve(ContainerDriver& driver, const Request& request) {
   std::optional<std::set<std::string>> sockets;  // Slow to find, and seldom needed.
   const std::vector<pid_t> sruns = Sruns();
   for (const pid_t srun : sruns) {
-    const std::set<std::string> outputs = OutputsOf(srun, sruns);
+    const OpenFiles files = OpenFilesOf(srun);
+    const OpenFiles outputs = OutputsAmong(files, srun);
     if (outputs.empty()) continue;
     if (!sockets.has_value()) sockets = SocketsAt(request.port);
-    for (const std::string& fd : NamesIn(ProcFile(srun, "fd"))) {
-      if (!sockets->contains(ReadLink(ProcFile(srun, "fd/" + fd)))) continue;
-      return NoticeOf(driver.KeepOpenOutputs({srun, request.uid, outputs, request.append}));
+    if (std::ranges::any_of(files,
+                            [&](const auto& file) { return sockets->contains(file.second); })) {
+      return NoticeOf(driver.KeepOpenOutputs(
+          {srun, request.uid, NotInherited(outputs, srun, sruns), request.append}));
     }
   }
   return "";
+}
+
+bool IsThisHosts(slurm_addr_t address) {
+  slurm_set_port(&address, 0);
+  const UniqueFd probe(socket(address.ss_family, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  return bind(probe.get(), reinterpret_cast<const sockaddr*>(&address), sizeof(address)) == 0;
+}
+
+// The job's node outside the step that has this address. Empty if there is none.
+std::string OtherNodeAt(slurm_addr_t address, const stepd_step_rec_t& step) {
+  const auto expand = [](absl::string_view list) {
+    const std::vector<std::string> names =
+        ExpandHostlist(list).value_or(std::vector<std::string>());
+    return std::set<std::string>(names.begin(), names.end());
+  };
+  const std::set<std::string> in_step = expand(step.msg->complete_nodelist);
+  slurm_set_port(&address, 0);
+  for (const std::string& node : expand(JobNodesOf(step))) {
+    slurm_addr_t its = {};
+    if (in_step.contains(node) || slurm_conf_get_addr(node.c_str(), &its, 0) != SLURM_SUCCESS) {
+      continue;
+    }
+    slurm_set_port(&its, 0);
+    const size_t size =
+        its.ss_family == AF_INET ? offsetof(sockaddr_in, sin_zero) : sizeof(sockaddr_in6);
+    if (std::memcmp(&its, &address, size) == 0) return node;
+  }
+  return "";
+}
+
+// The node that srun runs on. Empty unless this node of the step is the one to deal with that.
+std::string NodeOf(const srun_info_t& srun, const stepd_step_rec_t& step) {
+  // srun has this from the task that started it, and passes it on even with --export=NONE.
+  if (const std::optional<std::string> node = GetEnv(step.env, "SLURMD_NODENAME")) {
+    return step.nodeid == 0 ? *node : "";
+  }
+  // One that a login started has none.
+  if (IsThisHosts(srun.resp_addr)) return conf->node_name;
+  return step.nodeid == 0 ? OtherNodeAt(srun.resp_addr, step) : "";
 }
 
 // A request is "UID PORT APPEND ADDRESS MAILBOX". The answer is a line, which may be blank.
@@ -142,9 +206,10 @@ absl::Status Answer(ContainerDriver& driver, const std::string& message) {
   return Post(words[3], words[4], Serve(driver, request) + "\n");
 }
 
-absl::StatusOr<std::string> Ask(const std::string& node, const Request& request) {
-  ASSIGN_OR_RETURN(const std::string theirs, AddressOf(node));
-  ASSIGN_OR_RETURN(const std::string ours, AddressOf(conf->node_name));
+absl::StatusOr<std::string> Ask(const std::string& node, uint16_t protocol_version,
+                                const Request& request) {
+  ASSIGN_OR_RETURN(const std::string theirs, AddressOf(node, protocol_version));
+  ASSIGN_OR_RETURN(const std::string ours, AddressOf(conf->node_name, protocol_version));
   const std::string name = absl::StrCat("cncu.", getpid());
   ASSIGN_OR_RETURN(const Mailbox mailbox, Mailbox::Open(name));
   const std::string message =
@@ -165,21 +230,16 @@ absl::StatusOr<std::string> Ask(const std::string& node, const Request& request)
 }  // namespace
 
 void KeepSrunsOutputs(ContainerDriver& driver, const stepd_step_rec_t& step) {
-  // srun has this from the task that started it, and passes it on even with --export=NONE. It is
-  // the user's text, so it may name one node at most.
-  const std::string node = GetEnv(step.env, "SLURMD_NODENAME").value_or("");
-  const bool is_one_name = std::ranges::all_of(
-      node, [](char c) { return absl::ascii_isalnum(c) || c == '-' || c == '_' || c == '.'; });
   auto* const srun = static_cast<srun_info_t*>(list_peek(step.sruns));
-  if (step.batch || step.nodeid != 0 || srun == nullptr || node.empty() || !is_one_name) return;
-
+  const std::string node = step.batch || srun == nullptr ? "" : NodeOf(*srun, step);
+  if (node.empty()) return;
   const Request request = {
       .uid = step.uid,
       .port = slurm_get_port(&srun->resp_addr),
       .append = step.open_mode == OPEN_MODE_APPEND ||
                 (step.open_mode != OPEN_MODE_TRUNCATE && slurm_conf.job_file_append != 0)};
   if (node == conf->node_name) return TellUser(step, Serve(driver, request));
-  const absl::StatusOr<std::string> answer = Ask(node, request);
+  const absl::StatusOr<std::string> answer = Ask(node, srun->protocol_version, request);
   // That is no node of this cluster, or it runs another plugin.
   if (absl::IsNotFound(answer.status())) return;
   TellUser(step, answer.ok() ? *answer

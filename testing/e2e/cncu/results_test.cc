@@ -134,13 +134,15 @@ TEST_F(ResultsTest, WhatSrunItselfOpensInAScriptStaysWhereverItsStepRuns) {
       srun -N1 -n1 -w nid00002 --export=NONE -o /tmp/there /bin/hostname
       srun -N1 -n1 -w nid00002 --open-mode=append -o /tmp/appended hostname
       env -i SLURM_CONF=$SLURM_CONF SLURMD_NODENAME=$SLURMD_NODENAME $(which srun) -o /tmp/inner /bin/echo job
+      for node in 1 2; do
+        env -u SLURMD_NODENAME srun -N1 -n1 -w nid0000$node -o /tmp/login$node echo login$node; done
       bash -c "srun -N1 -n1 hostname >>/tmp/scratch 3>>/tmp/more; true"
       touch ran; until test -e seen; do sleep 0.1; done')sh");
   AwaitFile(login(), "ran");
-  EXPECT_EQ(Output(node(), "cat /tmp/{here,errors,there,appended,inner}; touch seen"),
-            "nid00001\nerror\nnid00002\nold\nnid00002\njob\n");
+  EXPECT_EQ(Output(node(), "cat /tmp/{here,errors,there,appended,inner,login?}; touch seen"),
+            "nid00001\nerror\nnid00002\nold\nnid00002\njob\nlogin1\nlogin2\n");
   ExpectNoContainer();
-  EXPECT_EQ(Output(node(), "ls /tmp"), "appended\nerrors\nhere\ninner\nthere\n");
+  EXPECT_EQ(Output(node(), "ls /tmp"), "appended\nerrors\nhere\ninner\nlogin1\nlogin2\nthere\n");
 }
 
 TEST_F(ResultsTest, AStepWaitsWhileTheSlurmdOfItsSrunIsRestarted) {
