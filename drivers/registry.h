@@ -59,7 +59,7 @@ struct Registration {
   absl::string_view settings_prefix;
 
   // For a switch driver that can work beside another: whether wireup.conf asks for that. It then
-  // gets only StartNode and CheckNode, as slurmd starts.
+  // gets only StartNode, as slurmd starts.
   bool (*is_turned_on)(const Settings& settings) = nullptr;
 
   // For `wireupctl show`: what a file holds. NotFound if it is not one of this driver's.

@@ -94,7 +94,7 @@ class SwitchDriver {
   }
 
   // Any slurmstepd starts, also for a batch script, so it must be cheap. After an error nothing of
-  // the step runs, and the node is drained with the message as the reason.
+  // the step runs.
   virtual absl::Status CheckNode() const { return absl::OkStatus(); }
 
   // srun starts, as its user. An error stops it.

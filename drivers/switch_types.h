@@ -45,6 +45,9 @@ struct SwitchHost {
 
   // On a node: has slurmctld show a line in the job's output, or at its salloc.
   std::function<void(uint32_t job_id, std::string text)> notify_job;
+
+  // On a node: has slurmctld give it no more jobs.
+  std::function<void(const std::string& cause)> drain_node;
 };
 
 // Where a step's tasks run.

@@ -45,7 +45,8 @@ class FederationDriver final : public SwitchDriver {
   absl::Status StartNode(const SwitchHost& host, bool clean) const override {
     ASSIGN_OR_RETURN(const Options options, NodeOptions(host));
     absl::Status status = SweepNode(options, clock_);
-    if (options.backend == kLinuxBackend) status.Update(guard::KeepServiceRunning(host.node_name));
+    if (options.backend == kLinuxBackend)
+      status.Update(guard::KeepServiceRunning(host.node_name, host.drain_node));
     if (!status.ok()) LogError(status.message());
     ASSIGN_OR_RETURN(const std::unique_ptr<Backend> backend, NewBackend(options));
     ASSIGN_OR_RETURN(const std::vector<Adapter> adapters, ReadNodeAdapters(host));

@@ -13,6 +13,7 @@
 #include <chrono>
 #include <csignal>
 #include <thread>
+#include <utility>
 
 #include "common/file.h"
 #include "common/periodic_thread.h"
@@ -28,6 +29,8 @@ using std::chrono::seconds;
 constexpr char kProgram[] = "wireup-guard";
 constexpr seconds kWaitAtStart(5);
 constexpr seconds kWaitForRestart(8);  // Less than srun waits for a launch.
+constexpr int kFailuresBeforeDrain = 3;
+constexpr size_t kMaxCauseBytes = 4096;
 constexpr timeval kWaitForOutcome = {.tv_sec = 60};
 
 // With F_OFD_SETLKW it waits until the service has ended.
@@ -37,13 +40,16 @@ bool IsGuarding(int command = F_OFD_GETLK) {
   return fcntl(file.get(), command, &lock) == 0 && lock.l_type == F_WRLCK;
 }
 
+std::string DoesNotRun(const std::string& cause) {
+  return absl::StrCat(kProgram, " does not run: ", cause);
+}
+
 absl::Status WaitFor(seconds patience) {
   for (const Time end = Now() + patience; !IsGuarding();
        std::this_thread::sleep_for(milliseconds(5))) {
     if (Now() < end) continue;
-    return absl::UnavailableError(absl::StrCat(
-        kProgram,
-        " does not run: ", ReadFile(kFailureFile, 4096).value_or("see the system's log")));
+    return absl::UnavailableError(
+        DoesNotRun(ReadFile(kFailureFile, kMaxCauseBytes).value_or("see the system's log")));
   }
   return absl::OkStatus();
 }
@@ -82,23 +88,31 @@ void RunService(const std::string& program) {
   if (pid > 0) waitpid(pid, nullptr, 0);
 }
 
+// It logs nothing, since slurmd may be exiting. The pause lets systemd be the one to restart it.
+[[noreturn]] void Supervise(const std::function<void(const std::string&)>& drain_node) {
+  const std::string program = FindProgram();
+  for (int failures = 0;; std::this_thread::sleep_for(seconds(1))) {
+    if (IsGuarding()) {
+      failures = 0;
+      IsGuarding(F_OFD_SETLKW);
+      continue;
+    }
+    RunService(program);
+    const absl::StatusOr<std::string> cause = ReadFile(kFailureFile, kMaxCauseBytes);
+    failures = cause.ok() ? failures + 1 : 0;
+    if (cause.ok() && failures % kFailuresBeforeDrain == 0) drain_node(DoesNotRun(*cause));
+  }
+}
+
 }  // namespace
 
-absl::Status KeepServiceRunning(const std::string& node_name) {
+absl::Status KeepServiceRunning(const std::string& node_name,
+                                std::function<void(const std::string& cause)> drain_node) {
   RETURN_IF_ERROR(MakeRunDirectory());
   if (access(kNodeFile, F_OK) != 0) RETURN_IF_ERROR(ReplaceFile(kNodeFile, node_name));
   static std::atomic_flag started;
   if (started.test_and_set()) return absl::OkStatus();
-  // It logs nothing, since slurmd may be exiting. The pause lets systemd be the one to restart it.
-  StartBackgroundThread([program = FindProgram()] {
-    for (;; std::this_thread::sleep_for(seconds(1))) {
-      if (IsGuarding()) {
-        IsGuarding(F_OFD_SETLKW);
-      } else {
-        RunService(program);
-      }
-    }
-  }).detach();
+  StartBackgroundThread([drain = std::move(drain_node)] { Supervise(drain); }).detach();
   return WaitFor(kWaitAtStart);
 }
 

@@ -6,6 +6,7 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
+#include <functional>
 #include <string>
 
 #include "absl/status/status.h"
@@ -21,8 +22,10 @@ inline constexpr char kFailureFile[] = "/run/wireup/guard/failure";    // Why th
 inline constexpr sockaddr_un kCommandSocket = {AF_UNIX, "/run/wireup/guard/commands"};
 
 // For slurmd. Starts wireup-guard unless it guards this node already, and again whenever it does
-// not, for as long as the calling process lives. Waits some seconds for it.
-absl::Status KeepServiceRunning(const std::string& node_name);
+// not, for as long as the calling process lives. Waits some seconds for it. While it keeps failing
+// to start, another thread calls `drain_node` every few seconds.
+absl::Status KeepServiceRunning(const std::string& node_name,
+                                std::function<void(const std::string& cause)> drain_node);
 
 // Returns at once if the service guards this node, and does not wake it. Otherwise waits for it to
 // restart, and then names the cause.

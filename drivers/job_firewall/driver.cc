@@ -68,7 +68,7 @@ class Driver final : public SwitchDriver {
   }
 
   absl::Status StartNode(const SwitchHost& host, bool /*clean*/) const override {
-    return guard::KeepServiceRunning(host.node_name);
+    return guard::KeepServiceRunning(host.node_name, host.drain_node);
   }
 
   absl::Status CheckNode() const override { return guard::WaitUntilGuarding(); }

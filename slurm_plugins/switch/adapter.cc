@@ -1,5 +1,6 @@
 // What the switch plugin does in every program: it loads the driver, and carries job info.
 
+#include <pthread.h>
 #include <unistd.h>
 
 #include "absl/strings/strip.h"
@@ -25,22 +26,22 @@ absl::Status Initialize() {
   const bool is_selected = absl::NullSafeStringView(slurm_conf.switch_type) == PluginType();
   if (running_in_slurmd() && NodeConfiguration() != nullptr) {
     const auto is_turned_on = registration.is_turned_on;
-    const bool is_beside =
-        !is_selected && is_turned_on != nullptr && is_turned_on(DescribeHost().settings);
-    if (is_selected || is_beside) StartNode();
-    // No slurmstepd will load this plugin to check.
-    if (is_beside) CheckNode().IgnoreError();
+    if (is_selected || (is_turned_on != nullptr && is_turned_on(DescribeHost().settings)))
+      StartNode();
     return absl::OkStatus();
   }
   if (!is_selected) return absl::OkStatus();
   // If init failed instead, Slurm would go on to the next plugin of this name.
-  const absl::Status status = running_in_slurmstepd() ? CheckNode()
+  const absl::Status status = running_in_slurmstepd() ? driver->CheckNode()
                               : absl::string_view(program_invocation_short_name) == "srun"
                                   ? driver->CheckLauncher()
                                   : absl::OkStatus();
   if (status.ok()) return status;
   LogError(status.message());
-  _exit(1);
+  if (WIREUP_SLURM_SINCE(23, 2) || !running_in_slurmstepd()) _exit(1);
+  // Here slurmd has been told that a batch script runs, so its job ends only if the script does.
+  pthread_atfork(nullptr, nullptr, [] { _exit(1); });
+  return absl::OkStatus();
 }
 
 absl::Status CheckProtocol(uint16_t version) {

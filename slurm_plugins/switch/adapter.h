@@ -37,7 +37,6 @@ void OnJobComplete(uint32_t job_id);
 void StartNode();
 
 // In slurmstepd.
-absl::Status CheckNode();
 int StartStep(stepd_step_rec_t* step);
 int OnSuspendEvent(SuspendEvent event);
 

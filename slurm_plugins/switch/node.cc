@@ -55,17 +55,6 @@ absl::Status SetUpStep(stepd_step_rec_t& record, const std::string& job_info) {
   return ConfineChildren(current.step.get());
 }
 
-// Slurm 22.05 would go on using the node, and later releases would not say why they drained it.
-void DrainNode(absl::string_view cause) {
-  std::string reason = absl::StrCat(PluginType(), ": ", EscapeControlCharacters(cause));
-  update_node_msg_t update;
-  slurm_init_update_node_msg(&update);
-  update.node_names = NodeConfiguration()->node_name;
-  update.node_state = NODE_STATE_DRAIN;
-  update.reason = reason.data();
-  if (slurm_update_node(&update) != SLURM_SUCCESS) LogError("cannot drain the node");
-}
-
 absl::Status FinishStep(const stepd_step_rec_t& record) {
   CurrentStep& current = TheStep();
   const MutexLock lock(current.mutex);
@@ -78,6 +67,7 @@ absl::Status FinishStep(const stepd_step_rec_t& record) {
   status.Update(step->Finish());
   if (!status.ok()) {
     LogError(status.message());
+    // Slurm 22.05 would go on using the node, and later releases would not say why they drained it.
     DrainNode(status.message());
   }
   return absl::OkStatus();
@@ -91,12 +81,6 @@ void StartNode() {
     LogInfo(host.settings.Summary());
     return TheSwitchDriver().StartNode(host, static_cast<bool>(NodeConfiguration()->cleanstart));
   });
-}
-
-absl::Status CheckNode() {
-  absl::Status status = TheSwitchDriver().CheckNode();
-  if (!status.ok()) DrainNode(status.message());
-  return status;
 }
 
 int StartStep(stepd_step_rec_t* step) {

@@ -2,6 +2,7 @@
 
 #include "common/file.h"
 #include "common/hostlist.h"
+#include "common/log.h"
 #include "common/status.h"
 #include "drivers/net/address.h"
 #include "slurm_plugins/support/plugin.h"
@@ -148,6 +149,16 @@ Environment DescribeEnvironment(char** entries) {
 
 }  // namespace
 
+void DrainNode(absl::string_view cause) {
+  std::string reason = absl::StrCat(PluginType(), ": ", EscapeControlCharacters(cause));
+  update_node_msg_t update;
+  slurm_init_update_node_msg(&update);
+  update.node_names = NodeConfiguration()->node_name;
+  update.node_state = NODE_STATE_DRAIN;
+  update.reason = reason.data();
+  if (slurm_update_node(&update) != SLURM_SUCCESS) LogError("cannot drain the node");
+}
+
 SwitchHost DescribeHost() {
   const std::string path = ConfigurationPath(kSettingsFileName);
   SwitchHost host;
@@ -158,6 +169,7 @@ SwitchHost DescribeHost() {
   host.node_address = NodeAddress;
   host.node_hostname = NodeHostname;
   host.notify_job = NotifyJob;
+  host.drain_node = DrainNode;
   host.nodes_without_step = NodesWithoutStep;
 
   const auto add_port = [&host](uint32_t port) {

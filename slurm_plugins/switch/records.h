@@ -15,6 +15,9 @@ namespace wireup::slurm {
 // Reads wireup.conf afresh. A bad line is logged and ignored.
 SwitchHost DescribeHost();
 
+// In slurmd or slurmstepd. A failure is logged.
+void DrainNode(absl::string_view cause);
+
 absl::StatusOr<StepRequest> DescribeRequest(const slurm_step_layout_t& layout,
                                             const step_record_t& step);
 

@@ -144,6 +144,12 @@ class Examination {
     }
   }
 
+  // From 23.11 it loads none unless one is selected.
+  bool SlurmdLoadsSwitches() const {
+    return node_ && !conf_.Value("SwitchType").empty() &&
+           !conf_.Selects("SwitchType", "switch/none");
+  }
+
   // nullopt unless the driver is selected.
   template <typename Interface>
   std::optional<Diagnosis> ExamineDriver(const Registration<Interface>& driver, const char* family,
@@ -167,7 +173,7 @@ class Examination {
       findings_.Ok(absl::StrCat("the ", diagnosis->backend, " backend will run"));
     for (const auto& [subject, result, slurmd_mends_it] : diagnosis->checks) {
       // Unknown means that the driver cannot tell whether this is a problem.
-      if (absl::IsUnknown(result) || (!result.ok() && slurmd_mends_it && node_) ||
+      if (absl::IsUnknown(result) || (!result.ok() && slurmd_mends_it && SlurmdLoadsSwitches()) ||
           (absl::IsPermissionDenied(result) && geteuid() != 0)) {
         findings_.Note(absl::StrCat(subject, ": ", result.message()));
       } else {

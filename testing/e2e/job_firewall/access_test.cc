@@ -200,6 +200,12 @@ TEST_F(JobFirewallTest, WorksBesideAnotherSwitchTypeUntilItIsRemoved) {
                .files = {{"wireup.conf", "JobFirewall=yes\n"},
                          {"federation.conf", "NodeName=nid00001 AdapterName=sni0 Windows=4\n"}}},
               type));
+    // With no SwitchType, later releases of Slurm leave that to systemd.
+    if (type == "none") {
+      cluster_->StopDaemon(node(0));
+      ASSERT_OK(cluster_->StartGuard(node(0)));
+      ASSERT_OK(cluster_->StartDaemon(node(0)));
+    }
     JobShell step(login(), "srun bash -c");
     EXPECT_EQ(step.Run(absl::StrCat(kServe, "; echo ${FEDERATION_KEY:+federation}")),
               type == "none" ? "" : type);

@@ -101,19 +101,32 @@ TEST_F(FailuresTest, AJobStartsAndIsGuardedWhileSlurmctldIsDown) {
   EXPECT_EQ(AsStranger(login(), Try("10.1.0.1", 2049)), kReached) << "the Prolog's service";
 }
 
-TEST_F(FailuresTest, ANodeThatCannotGuardRunsNothingAndSaysWhy) {
+TEST_F(FailuresTest, ANodeThatCannotGuardIsDrainedWithTheCause) {
   ASSERT_NO_FATAL_FAILURE(Start({.nodes = 1, .start_slurm = false}));
   AsRoot(node(0), "reach serve :: 299");
-  ASSERT_OK(cluster_->StartSlurm());
-  ASSERT_OK(login().Shell("sbatch --no-requeue -o out --wrap 'echo it ran'").status());
+  ASSERT_OK(cluster_->StartDaemon(login()));
+  ASSERT_OK(cluster_->StartDaemon(node(0)));
   EXPECT_TRUE(WaitUntil([&] {
     return testing::Value(Output(login(), "sinfo -ho %E"), HasSubstr("cannot take UDP port 299"));
   })) << Output(login(), "sinfo -ho '%t %E'");
-  EXPECT_THAT(Output(login(), "cat out"), Not(HasSubstr("it ran")));
 
   ASSERT_NO_FATAL_FAILURE(Signal(node(0), "reach serve", SIGKILL));
+  ASSERT_TRUE(WaitUntil([&] { return node(0).Shell("wireupctl jobs", {.user = kRoot}).ok(); }));
   AsRoot(login(), "scontrol update nodename=nid00001 state=resume");
   EXPECT_EQ(Output(login(), "srun -Q printenv WIREUP_NETWORK"), "isolated");
+}
+
+TEST_F(FailuresTest, NoScriptRunsWhileTheServiceIsMissing) {
+  ASSERT_NO_FATAL_FAILURE(Start({.nodes = 1}));
+  // This hides the service from steps, and not from slurmd, which would drain the node.
+  AsRoot(node(0), "mount --bind /dev/null /run/wireup/guard/guarding");
+  ASSERT_OK(login().Shell("sbatch --no-requeue -o out --wrap 'echo it ran'").status());
+  EXPECT_TRUE(WaitUntil([&] { return Output(login(), "squeue -h").empty(); }));
+  EXPECT_THAT(Output(login(), "cat out"), Not(HasSubstr("it ran")));
+  EXPECT_THAT(cluster_->Log(node(0)), HasSubstr("wireup-guard does not run"));
+  const Result step = login().Run({"srun", "echo", "it ran"});
+  EXPECT_FALSE(step.ok() || step.timed_out);
+  EXPECT_EQ(step.out, "");
 }
 
 }  // namespace
