@@ -61,8 +61,22 @@ void PutElement(nlmsghdr* message, const std::string& key, std::chrono::millisec
   mnl_attr_nest_end(message, list);
 }
 
+constexpr char kTarget[] = "NFQUEUE";
+constexpr uint32_t kRevision = 3;
+
+// A rule of the family inet cannot make the kernel load the target's module, but this question
+// does.
+absl::Status LoadQueueTarget(int socket) {
+  net::NetlinkRequest request;
+  nlmsghdr* message =
+      request.AddNetfilter(NFNL_SUBSYS_NFT_COMPAT << 8 | NFNL_MSG_COMPAT_GET, 0, NFPROTO_IPV4, 0);
+  mnl_attr_put_strz(message, NFTA_COMPAT_NAME, kTarget);
+  mnl_attr_put_u32(message, NFTA_COMPAT_REV, htonl(kRevision));
+  mnl_attr_put_u32(message, NFTA_COMPAT_TYPE, htonl(1));  // A target, and no match.
+  return WithContext(request.Exchange(socket), "cannot load the module xt_NFQUEUE");
+}
+
 void AddQueueRule(net::NetlinkRequest& request, const char* chain, uint16_t flags) {
-  constexpr uint32_t kRevision = 3;
   const xt_NFQ_info_v3 info = {.queuenum = kQueueNumber, .queues_total = 1, .flags = flags};
   nlmsghdr* message = net::AddNftablesMessage(request, NFT_MSG_NEWRULE, NLM_F_CREATE | NLM_F_APPEND,
                                               NFPROTO_INET, kTableName);
@@ -71,7 +85,7 @@ void AddQueueRule(net::NetlinkRequest& request, const char* chain, uint16_t flag
   nlattr* expression = mnl_attr_nest_start(message, NFTA_LIST_ELEM);
   mnl_attr_put_strz(message, NFTA_EXPR_NAME, "target");
   nlattr* target = mnl_attr_nest_start(message, NFTA_EXPR_DATA);
-  mnl_attr_put_strz(message, NFTA_TARGET_NAME, "NFQUEUE");
+  mnl_attr_put_strz(message, NFTA_TARGET_NAME, kTarget);
   mnl_attr_put_u32(message, NFTA_TARGET_REV, htonl(kRevision));
   mnl_attr_put(message, NFTA_TARGET_INFO, sizeof(info), &info);
   for (nlattr* nest : {target, expression, list}) mnl_attr_nest_end(message, nest);
@@ -80,6 +94,7 @@ void AddQueueRule(net::NetlinkRequest& request, const char* chain, uint16_t flag
 }  // namespace
 
 absl::Status Table::Install(const Duty& duty) {
+  RETURN_IF_ERROR(LoadQueueTarget(owner_));
   RETURN_IF_ERROR(net::ApplyNftables(TableScript(duty), owner_));
   // Until this, `hold` drops what it should queue.
   const absl::Status status = net::CommitNftables(owner_, [](net::NetlinkRequest& request) {
