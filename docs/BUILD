@@ -6,3 +6,8 @@ filegroup(
         "//tools/package:__pkg__",
     ],
 )
+
+exports_files(
+    ["recipes.md"],
+    visibility = ["//testing/recipes:__pkg__"],
+)

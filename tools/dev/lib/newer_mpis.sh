@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Fetches the MPI libraries that Debian 12 lacks from conda-forge, for the tests.
+# Fetches the MPI libraries and programs that Debian 12 lacks from conda-forge, for the tests.
 
 # Their paths are built into them, and the test cluster's users cannot read a home folder.
 NEWER_MPIS=/var/cache/wireup
@@ -33,4 +33,5 @@ fetch_newer_mpis() {
   fetch_mpi mpi4py "mpi4py mpich=5"
   fetch_mpi mvapich4 mvapich=4 libmpi.so.0
   fetch_mpi intelmpi impi_rt=2021 libmpi.so.12
+  fetch_mpi recipes "jupyterlab distributed apptainer"
 }
