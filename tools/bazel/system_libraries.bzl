@@ -44,6 +44,13 @@ def _link_include_folders(ctx, name, cflags):
         ctx.symlink(folder, link)
     return links
 
+# Headers that add what an old release lacks.
+def _backports(ctx, modules):
+    if "absl_status" not in modules or _pkg_config(ctx, "--max-version=20211102", modules) == None:
+        return []
+    ctx.symlink(ctx.path(Label("//tools/bazel:BUILD")).dirname.get_child("abseil_2021"), "backports")
+    return ["backports"]
+
 # The loader finds a distribution's library by itself.
 def _without_system_run_path(libs):
     for index in range(len(libs) - 1):
@@ -68,7 +75,7 @@ def _system_libraries_impl(ctx):
         cflags = _pkg_config(ctx, "--cflags", modules)
         build += _LIBRARY.format(
             name = repr(name),
-            includes = repr(_link_include_folders(ctx, name, cflags)),
+            includes = repr(_backports(ctx, modules) + _link_include_folders(ctx, name, cflags)),
             defines = repr([flag[2:] for flag in cflags if flag.startswith("-D")]),
             # Abseil is dozens of shared objects, and each one kept slows every dlopen.
             linkopts = repr(["-Wl,--push-state,--as-needed"] + _without_system_run_path(libs) + ["-Wl,--pop-state"]),
