@@ -82,7 +82,7 @@ documented_lines() {
 
 node_is_idle() { [[ $(on_host sinfo --noheader --format=%t) == idle ]]; }
 is_guarded() { on_host nft list table inet wireup_guard; }
-guard_has_gone() { ! pgrep --runstates D,R,S 'wireup-guard|nftables-keeper' && ! is_guarded; }
+guard_has_gone() { ! pgrep --full 'wireup-guard|nftables-keeper' && ! is_guarded; }
 slurm_has_stopped() { ! pgrep --exact 'slurmctld|slurmd|slurmstepd'; }
 
 # Starts Slurm, expects the output $1 from an MPI job, and stops Slurm.
@@ -130,8 +130,9 @@ is_guarded >/dev/null || fail "the guard has made no rules"
 on_host wireupctl doctor || fail "wireupctl doctor is not content"
 expect_job "4 ranks, Wireup"
 
-# The packages go first, although the manual advises the other order.
-apt_get purge wireup-slurm wireup-pmi libwireup-pmi2-0 libwireup-pmi2-dev
+# The packages go first, although the manual advises the other order. Their scripts must see the
+# host's network, which has the rules.
+on_host dpkg --purge wireup-slurm wireup-pmi libwireup-pmi2-0 libwireup-pmi2-dev
 wait_until guard_has_gone
 [[ ! -L $unit ]] || fail "wireup-guard.service is still enabled"
 write_slurm_conf
