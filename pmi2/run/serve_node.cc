@@ -26,6 +26,8 @@
 namespace wireup::pmi2run {
 namespace {
 
+constexpr size_t kPacketBytes = 1500;
+
 std::string Variable(const char* name) {
   return std::string(absl::NullSafeStringView(std::getenv(name)));
 }
@@ -82,6 +84,10 @@ class Node {
       if (worst.wait_status() != 0) KillDescendants();
       ranks->FinishOutput();
     }
+    Send(last);
+    // Before Slurm 24.05, TCP holds back a short last message for 40 ms. A full packet goes at
+    // once.
+    last.set_padding(std::string(kPacketBytes, ' '));
     Send(last);
     while (true) HandleSignal(ranks);
   }
