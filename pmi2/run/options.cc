@@ -271,6 +271,12 @@ constexpr Option kOptions[] = {
     {"--launch-agent", "COMMAND", kOpenMpi, "", Ignore},
 };
 
+constexpr absl::string_view kRefused =
+    "-disable-auto-cleanup -gpus-per-proc -nameserver -order-nodes -pmi-port -print-all-exitcodes "
+    "-profile --am --continuous --debug --enable-recovery --max-restarts --ompi-server "
+    "--preload-binary --preload-files --report-pid --report-uri --set-cwd-to-session-dir --tune "
+    "--xml --xterm";
+
 absl::string_view WithoutDashes(absl::string_view name) {
   return absl::StripPrefix(absl::StripPrefix(name, "-"), "-");
 }
@@ -314,6 +320,11 @@ const Option* FindOption(absl::string_view name) {
 }
 
 absl::Status UnknownOption(absl::string_view name) {
+  for (const absl::string_view refused : absl::StrSplit(kRefused, ' ')) {
+    if (WithoutDashes(name) == WithoutDashes(refused)) {
+      return absl::InvalidArgumentError(absl::StrCat("cannot honour ", name));
+    }
+  }
   // A short name is near to too many.
   std::pair<size_t, absl::string_view> nearest = {std::min<size_t>(name.size() / 3, 3), ""};
   for (const Option& option : kOptions) {
@@ -355,7 +366,9 @@ of MPICH's mpiexec and Open MPI's mpirun, and take one dash or two.
     }
     text += "\n";
   }
-  return text;
+  text += "\nRefused, like any other that is not above:\n   ";
+  AppendWrapped(kRefused, 4, text);
+  return text + "\n";
 }
 
 }  // namespace wireup::pmi2run

@@ -55,7 +55,7 @@ struct Option {
 // `name` has one dash or two. Null if there is no such option.
 const Option* FindOption(absl::string_view name);
 
-// The error for a name that is none, with the nearest that is.
+// The error for a name that FindOption lacks. A misspelling gets the nearest one.
 absl::Status UnknownOption(absl::string_view name);
 
 absl::Status Apply(const Use& use, CommandLine& line, const Context& context);

@@ -123,7 +123,7 @@ TEST(BindingTest, RanksShareCpusIfThereAreTooFew) {
 TEST(CommandLineTest, AnOptionThatCannotBeHonouredIsNamed) {
   EXPECT_EQ(Nodes("--map-by dist p"), "cannot honour --map-by dist");
   EXPECT_EQ(Nodes("-bind-to gpu p"), "cannot honour -bind-to gpu");
-  EXPECT_EQ(Nodes("--xterm=0 p"), "unknown option --xterm");
+  EXPECT_EQ(Nodes("--xterm=0 p"), "cannot honour --xterm");
   EXPECT_EQ(Nodes("--hostfiel f p"), "unknown option --hostfiel; the nearest is --hostfile");
   EXPECT_EQ(Nodes("--timing=1 p"), "--timing takes no value");
   EXPECT_EQ(Nodes("-ppn 1 p : -ppn 2 q"), "-ppn must be the same for every program");
