@@ -95,6 +95,23 @@ TEST_F(Pmi2runTest, KeepsLinesWholeAndTheStreamsApart) {
   EXPECT_EQ(result.err, "e\ne\ne\ne\n");
 }
 
+TEST_F(Pmi2runTest, CopiesEachRanksStreamsToFiles) {
+  EXPECT_THAT(
+      Output(host().Shell(R"(pmi2run --output-filename copies/out -n 2 \
+      sh -c 'echo out$PMI_RANK; echo error$PMI_RANK >&2' 2>&1
+      grep . copies/* | sed 's/\..*@1//')")),
+      ElementsAre("copies/out.0.err:error0", "copies/out.0.out:out0", "copies/out.1.err:error1",
+                  "copies/out.1.out:out1", "error0", "error1", "out0", "out1"));
+}
+
+TEST_F(Pmi2runTest, ReportsWhereRanksWouldRun) {
+  const Result result =
+      host().Shell("pmi2run --do-not-launch --display-map --report-bindings -bind-to user:1 false");
+  EXPECT_EQ(result.exit_code, 0);
+  EXPECT_EQ(result.out, "Rank 0 runs false on login, bound to CPUs 1\n");
+  EXPECT_EQ(result.err, "[login] Rank 0 bound to CPUs 1\n");
+}
+
 TEST_F(Pmi2runTest, ShowsAPrompt) {
   Process job = host().Start({"pmi2run", "bash", "-c", "printf 'name? '; read n; echo $n"},
                              {.keep_input_open = true});
