@@ -159,13 +159,13 @@ class Site {
     return cluster_->login().Shell(script, {.user = kRoot}).status();
   }
 
-  // A shell's words for the ids of the jobs that have this ending.
-  std::string JobsWith(Ending ending) const {
+  // A shell's words for the ids of the jobs that have this ending. `format` is squeue's.
+  std::string JobsWith(Ending ending, absl::string_view format = "%A") const {
     std::string names;
     for (const Case& one : cases_) {
       if (one.ending == ending) absl::StrAppend(&names, names.empty() ? "" : ",", one.name);
     }
-    return absl::StrCat("$(squeue -h -r -o %A -n ", names, ")");
+    return absl::StrCat("$(squeue -h -r -o ", format, " -n ", names, ")");
   }
 
   absl::Status Await(const std::string& condition) {
@@ -215,8 +215,9 @@ class Site {
       cluster_->StopDaemon(*node);
       RETURN_IF_ERROR(cluster_->StartDaemon(*node, {"-c"}));
     }
+    // The number of an array's last task would release the others too, before their turn.
     RETURN_IF_ERROR(Admin(absl::StrCat(
-        "set -e; for job in ", JobsWith(kRequeue),
+        "set -e; for job in ", JobsWith(kRequeue, "%i"),
         "; do scontrol update StartTime=now JobId=$job; scontrol release $job; done")));
     return AwaitCleanNodes("pending,running,completing");
   }
