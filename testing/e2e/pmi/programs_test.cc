@@ -33,11 +33,6 @@ class ProgramsTest : public testing::TestWithParam<Mpi> {
 INSTANTIATE_TEST_SUITE_P(With, ProgramsTest, testing::Values(kMpich, kMpich5, kOpenMpi, kOpenMpi5),
                          testing::PrintToStringParamName());
 
-class MpichProgramsTest : public ProgramsTest {};
-
-INSTANTIATE_TEST_SUITE_P(With, MpichProgramsTest, testing::Values(kMpich, kMpich5),
-                         testing::PrintToStringParamName());
-
 TEST_P(ProgramsTest, ASubprocessThatInheritsNoDescriptorRunsAlone) {
   EXPECT_THAT(Output(Shell("srun -n1 python3 -c 'import subprocess, sys\n"
                            "for _ in range(2): subprocess.run(sys.argv[1:], check=True)' " +
@@ -45,7 +40,7 @@ TEST_P(ProgramsTest, ASubprocessThatInheritsNoDescriptorRunsAlone) {
               RanAlone(2));
 }
 
-TEST_P(MpichProgramsTest, TheNextProgramRunsHoweverTheLastEnded) {
+TEST_P(ProgramsTest, TheNextProgramRunsHoweverTheLastEnded) {
   const Result result = Shell(absl::StrCat("srun -n1 sh -c '", Scenario("exit 0 3"),
                                            "; echo $? >&2; ", Scenario("abort 0 42"),
                                            "; echo status $? >&2; ", Scenario("library"), "'"));
@@ -53,7 +48,7 @@ TEST_P(MpichProgramsTest, TheNextProgramRunsHoweverTheLastEnded) {
   EXPECT_THAT(result.err, HasSubstr("status 42\n"));
 }
 
-TEST_P(MpichProgramsTest, WhatTheUserTypesInAShellOfSeveralTasksRunsAlone) {
+TEST_P(ProgramsTest, WhatTheUserTypesInAShellOfSeveralTasksRunsAlone) {
   cluster::Process terminal = SharedCluster().login().Start(
       {"script", "-qec", "srun -N2 -n4 --pty bash --norc", "/dev/null"}, {.keep_input_open = true});
   terminal.Write(
