@@ -31,10 +31,12 @@ wireup_library(
     deps = [
         ":headers",
         "//common:log",
+        "//common:periodic_thread",
         "//common:version",
         "//pmi2/core:agent",
         "//pmi2/core:leader",
         "//pmi2/io",
+        "//pmi2/io:inquiry",
         "//pmi2/io:invitation",
         "//pmi2/pmix",
     ],

@@ -2,11 +2,14 @@
 
 #include <csignal>
 #include <cstdlib>
+#include <thread>
 
 #include "common/log.h"
+#include "common/periodic_thread.h"
 #include "common/status.h"
 #include "pmi2/core/leader/leader.h"
 #include "pmi2/core/spawn_request.h"
+#include "pmi2/io/inquiry.h"
 #include "pmi2/io/invitation.h"
 #include "pmi2/io/launchers.h"
 #include "pmi2/io/links.h"
@@ -21,6 +24,9 @@ using Duration = EventLoop::Duration;
 constexpr Duration kLinger(1000);
 
 constexpr size_t kLinkMemoryBudget = size_t{1} << 30;
+
+// The keys with which a leader is dialled.
+enum Key : uint8_t { kInvitationKey, kLinkKey, kStepKey };
 
 void FillDefaults(LeaderOptions& options) {
   if (!options.on_failure) options.on_failure = [] {};
@@ -50,7 +56,7 @@ absl::StatusOr<proto::Job> Adopt(proto::Job adopted, const proto::Job& launched)
 class ThreadedLeader final : public JobLeader, private LeaderHost, private Links::Delegate {
  public:
   static absl::StatusOr<std::unique_ptr<ThreadedLeader>> Create(LeaderOptions options,
-                                                                LeaderExtras extras) {
+                                                                const LeaderExtras& extras) {
     FillDefaults(options);
     ASSIGN_OR_RETURN(auto loop, EventLoop::Create());
     std::unique_ptr<ThreadedLeader> leader(new ThreadedLeader(std::move(options), std::move(loop)));
@@ -61,6 +67,7 @@ class ThreadedLeader final : public JobLeader, private LeaderHost, private Links
   ~ThreadedLeader() override {
     loop_->Post([this] { abandoned_ = true; });
     loop_->Join();
+    if (caller_.joinable()) caller_.join();
   }
 
   const std::string& invitation() const override { return invitation_; }
@@ -88,7 +95,7 @@ class ThreadedLeader final : public JobLeader, private LeaderHost, private Links
         links_(*loop_, *this, options_.link_timeout_seconds, kLinkMemoryBudget),
         ticker_(*loop_, [this] { leader_->OnTick(); }) {}
 
-  absl::Status Open(LeaderExtras extras) {
+  absl::Status Open(const LeaderExtras& extras) {
     JobSpec& spec = options_.job;
     ASSIGN_OR_RETURN(Roster roster, Roster::Create(std::move(spec.nodes)));
     Leader::Options core = {.slots = spec.slots, .policy = spec.policy};
@@ -108,7 +115,9 @@ class ThreadedLeader final : public JobLeader, private LeaderHost, private Links
     proto::Invitation invitation;
     *invitation.mutable_job() = core.job;
     ASSIGN_OR_RETURN(*invitation.mutable_key(), NewLinkKey());
-    std::vector<std::string> keys = {invitation.key(), core.link_key};
+    ASSIGN_OR_RETURN(*call_.mutable_key(), NewLinkKey());
+    call_.set_calling_step(core.job.id());
+    std::vector<std::string> keys = {invitation.key(), core.link_key, call_.key()};
     leader_ = std::make_unique<Leader>(std::move(core), std::move(roster), host());
 
     if (options_.local) {
@@ -121,6 +130,8 @@ class ThreadedLeader final : public JobLeader, private LeaderHost, private Links
     } else {
       ASSIGN_OR_RETURN(Listener listener, Listen(options_.ports));
       invitation.set_leader_port(listener.port);
+      call_.set_port(listener.port);
+      other_steps_ = extras.other_steps;
       RETURN_IF_ERROR(links_.Accept(std::move(listener.fd), std::move(keys),
                                     {.joining = MaxJoining(invitation.job())}));
     }
@@ -157,7 +168,8 @@ class ThreadedLeader final : public JobLeader, private LeaderHost, private Links
 
   // Links::Delegate
   void OnAccepted(LinkId link, size_t key) override {
-    if (key == 0) leader_->OnInvitedLink(link);
+    if (key == kInvitationKey) leader_->OnInvitedLink(link);
+    if (key == kStepKey) leader_->OnStepLink(link);
   }
   void OnMessage(LinkId link, const proto::Message& message) override {
     leader_->OnMessage(link, message);
@@ -193,9 +205,22 @@ class ThreadedLeader final : public JobLeader, private LeaderHost, private Links
   void AnswerInquiry(const proto::Inquiry& inquiry, const proto::JobStatus& status) override {
     proto::Message message;
     *message.mutable_job_status() = status;
-    const LinkId link = links_.Dial(Resolve(inquiry.address(), inquiry.port()), inquiry.key());
+    const LinkId link = DialStep(inquiry);
     links_.Send(link, Encode(message));
     links_.Close(link);
+  }
+  bool CallSteps(const std::vector<std::string>& known) override {
+    if (!other_steps_) return false;
+    if (caller_.joinable()) caller_.join();  // It has posted its result.
+    caller_ = StartBackgroundThread([this, known] {
+      loop_->Post([this, called = pmi::CallSteps(other_steps_(), known, call_)] {
+        leader_->OnStepsCalled(called);
+      });
+    });
+    return true;
+  }
+  LinkId DialStep(const proto::Inquiry& call) override {
+    return links_.Dial(Resolve(call.address(), call.port()), call.key());
   }
 
   LeaderOptions options_;
@@ -204,6 +229,9 @@ class ThreadedLeader final : public JobLeader, private LeaderHost, private Links
   Ticker ticker_;
   std::unique_ptr<Leader> leader_;
   std::string invitation_;
+  std::function<std::vector<OtherStep>()> other_steps_;
+  proto::Inquiry call_;
+  std::thread caller_;
   UniqueFd local_link_;
   std::map<LinkId, pid_t> launchers_;
   std::optional<int> failure_status_;
@@ -218,7 +246,7 @@ std::unique_ptr<JobLeader> JobLeader::Start(LeaderOptions options, std::string* 
   return Start(std::move(options), {}, error);
 }
 
-std::unique_ptr<JobLeader> JobLeader::Start(LeaderOptions options, LeaderExtras extras,
+std::unique_ptr<JobLeader> JobLeader::Start(LeaderOptions options, const LeaderExtras& extras,
                                             std::string* error) {
   absl::StatusOr<std::unique_ptr<ThreadedLeader>> leader =
       ThreadedLeader::Create(std::move(options), extras);

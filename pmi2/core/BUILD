@@ -69,6 +69,7 @@ wireup_library(
     deps = [
         ":network",
         "//common:ranges",
+        "//pmi2/pmix:names",
         "//pmi2/wire:process_mapping",
     ],
 )

@@ -63,7 +63,7 @@ class Cores {
     if (event == 0 || event == 1) return Deliver(event == 0, link, bytes);
     if (event == 2) return agent_.OnLinkLost(link, "lost", bytes.empty());
     if (event == 3) return leader_.OnLinkLost(link, "lost");
-    if (event == 4) return leader_.OnInvitedLink(link);
+    if (event == 4) return bytes.empty() ? leader_.OnInvitedLink(link) : leader_.OnStepLink(link);
     if (event == 5) return leader_.OnLauncherExit(link, static_cast<int>(bytes.size()));
     if (event == 6) return agent_.OnClientBytes(0, bytes);
     for (LinkId tick = 0; tick < link * link; ++tick) {

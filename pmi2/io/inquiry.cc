@@ -2,6 +2,7 @@
 
 #include <netdb.h>
 
+#include <algorithm>
 #include <optional>
 #include <utility>
 
@@ -60,6 +61,21 @@ absl::StatusOr<proto::JobStatus> Inquire(const std::string& leader_host, PortRan
   deliver(inquiry.SerializeAsString());
   loop->Join();
   return *std::move(receiver.result);
+}
+
+std::vector<std::string> CallSteps(std::vector<OtherStep> steps,
+                                   const std::vector<std::string>& known, proto::Inquiry call) {
+  steps.resize(std::min(steps.size(), kMaxCalledSteps));
+  std::vector<std::string> called;
+  for (const OtherStep& step : steps) {
+    if (std::ranges::count(known, step.name) > 0) continue;
+    const absl::StatusOr<std::string> address = AddressFacing(step.launcher_host);
+    if (!address.ok()) continue;
+    call.set_address(*address);
+    call.set_called_step(step.name);
+    if (step.deliver(call.SerializeAsString())) called.push_back(step.name);
+  }
+  return called;
 }
 
 }  // namespace wireup::pmi

@@ -6,10 +6,11 @@
 #include <chrono>
 #include <functional>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "pmi2/core/messages.pb.h"
-#include "wireup/job.h"
+#include "wireup/job_leader.h"
 
 namespace wireup::pmi {
 
@@ -19,6 +20,14 @@ namespace wireup::pmi {
 absl::StatusOr<proto::JobStatus> Inquire(const std::string& leader_host, PortRange ports,
                                          std::chrono::milliseconds timeout, bool wants_nodes,
                                          const std::function<void(std::string inquiry)>& deliver);
+
+// A step links to so many others at most.
+inline constexpr size_t kMaxCalledSteps = 256;
+
+// Asks the first of `steps`, but for the `known`, to dial this machine with the port and key in
+// `call`. Returns the names of those that may have heard. Thread-safe.
+std::vector<std::string> CallSteps(std::vector<OtherStep> steps,
+                                   const std::vector<std::string>& known, proto::Inquiry call);
 
 }  // namespace wireup::pmi
 

@@ -15,7 +15,7 @@ inline constexpr char kServerNamespace[] = "wireup-server";
 
 // The namespaces of a job and of all that it spawned: "wireup.7.0@1" for the job 7.0, and
 // "wireup.7.0@2" for its first spawn, 7.0-1. Open MPI hashes what precedes the "@" to 16 bits but
-// keeps the number, so no two of them collide. Thread-compatible.
+// keeps the number, so no two of them collide. Other steps' are named alike. Thread-compatible.
 class Namespaces {
  public:
   // `job` is any one of them.

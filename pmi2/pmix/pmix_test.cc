@@ -31,7 +31,9 @@ TEST(NamespacesTest, AJobAndItsSpawnsAgreeOnEachOthersNames) {
     EXPECT_EQ(names.OfJob("a-3-2"), "wireup.a-3@3");
     EXPECT_EQ(names.JobOf("wireup.a-3@1"), "a-3");
     EXPECT_EQ(names.JobOf("wireup.a-3@3"), "a-3-2");
-    for (const char* other : {"wireup.a@1", "wireup.a-3@0", "wireup.a-3@01", "prterun@1", ""}) {
+    EXPECT_EQ(names.OfJob("7.1-1"), "wireup.7.1@2");
+    EXPECT_EQ(names.JobOf("wireup.7.1@2"), "7.1-1");
+    for (const char* other : {"wireup.a", "wireup.a-3@0", "wireup.a-3@01", "prterun@1", ""}) {
       EXPECT_EQ(names.JobOf(other), std::nullopt) << other;
     }
   }

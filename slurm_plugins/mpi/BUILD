@@ -32,6 +32,8 @@ wireup_library(
         "entry_points.cc",
         "node_side.cc",
         "node_side.h",
+        "other_steps.cc",
+        "other_steps.h",
         "spawn_command.cc",
         "spawn_command.h",
         "srun_options.cc",

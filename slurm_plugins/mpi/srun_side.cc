@@ -16,6 +16,7 @@
 #include "common/status.h"
 #include "pmi2/launch/allocation.h"
 #include "pmi2/launch/job_settings.h"
+#include "slurm_plugins/mpi/other_steps.h"
 #include "slurm_plugins/mpi/settings.h"
 #include "slurm_plugins/mpi/spawn_command.h"
 #include "slurm_plugins/mpi/srun_options.h"
@@ -152,6 +153,7 @@ class Step {
     // Whoever asks for pmi2 by name gets PMI_FD, as under Slurm's plugin.
     pmi::LeaderExtras extras = {.lone = is_shell_ || srun.has_default_mpi || type.is_pmix(),
                                 .torch = settings.torch};
+    extras.other_steps = [job = JobId(info)] { return ListSteps(job); };
     RETURN_IF_ERROR(pmi::ReadExtras(std::getenv, extras));
     std::string failure;
     leader_ = pmi::JobLeader::Start(std::move(options), extras, &failure);

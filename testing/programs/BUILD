@@ -17,8 +17,10 @@ package(default_visibility = ["//visibility:public"])
     deps = [mpi],
 ) for name, source, mpi in [
     ("mpi_hello", "mpi_hello.cc", "@system//:mpich"),
+    ("mpi_peer", "mpi_peer.cc", "@system//:mpich"),
     ("mpi_scenario", "mpi_scenario.cc", "@system//:mpich"),
     ("openmpi_hello", "mpi_hello.cc", "@system//:openmpi"),
+    ("openmpi_peer", "mpi_peer.cc", "@system//:openmpi"),
     ("openmpi_scenario", "mpi_scenario.cc", "@system//:openmpi"),
 ]]
 

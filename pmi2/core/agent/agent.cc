@@ -207,6 +207,7 @@ void Agent::Fail(absl::string_view message, uint32_t exit_status) {
 
 void Agent::Ask(proto::Question question, AnswerHandler on_answer) {
   question.set_job(job_.id());
+  question.set_program(ranks_.latest_program());
   router_.Ask(std::move(question), std::move(on_answer));
 }
 
@@ -375,18 +376,23 @@ void Agent::OnInquiry(LinkId from, const proto::Inquiry& inquiry) {
       std::ranges::count(answered_inquiries_, inquiry.key()) > 0) {
     return;
   }
-  if (answered_inquiries_.size() == kRememberedInquiries) answered_inquiries_.pop_front();
-  answered_inquiries_.push_back(inquiry.key());
   Message message;
   *message.mutable_inquiry() = inquiry;
+  if (!inquiry.calling_step().empty()) return TellLeaderInPassing(message);
+  if (answered_inquiries_.size() == kRememberedInquiries) answered_inquiries_.pop_front();
+  answered_inquiries_.push_back(inquiry.key());
   links_.SendToAll(message, from);
 
   proto::NodeStatus& status = *message.mutable_node_status() = ranks_.Status();
   *status.mutable_inquiry() = inquiry;
   status.set_round(exchange_.rounds_completed() + 1);
   host_.InspectTasks(meeting_port(), status);
+  TellLeaderInPassing(message);
+}
+
+// A link that is made for this is closed at once, so that its failure cannot end the job.
+void Agent::TellLeaderInPassing(const Message& message) {
   if (leader_ != kNoLink) return TellLeader(message);
-  // This link is closed at once, so that its failure cannot end the job.
   const LinkId link = host_.DialLeader(key_);
   host_.Send(link, Encode(message));
   host_.Close(link);

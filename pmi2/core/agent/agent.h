@@ -112,6 +112,7 @@ class Agent final : private AgentServices, private Exchange::Delegate, private R
   void OnPositions(const proto::Message& message);
   void OnQuestion(LinkId from, const proto::Question& question);
   void OnInquiry(LinkId from, const proto::Inquiry& inquiry);
+  void TellLeaderInPassing(const proto::Message& message);
   void Unlink(Tree::Neighbour& neighbour);
 
   void TakeNewsOfTasks();

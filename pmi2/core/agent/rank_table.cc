@@ -37,7 +37,7 @@ void RankTable::Init(int task) {
   }
   ConfirmInterruption(task);
   state.phase = Phase::kActive;
-  ++state.program;
+  latest_program_ = std::max(latest_program_, ++state.program);
   state.rounds = 0;
   state.knows_neighbours = false;
 }

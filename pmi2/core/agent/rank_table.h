@@ -99,6 +99,7 @@ class RankTable {
   proto::NodeStatus Status() const;
   // Only those ranks, and their exit statuses.
   proto::NodeStatus FailedRanks() const;
+  uint64_t latest_program() const { return latest_program_; }
   uint64_t waits_ended() const { return waits_ended_; }
 
   // Between init and finalize.
@@ -145,6 +146,7 @@ class RankTable {
   size_t entered_ = 0;
   size_t group_waits_ = 0;
   uint64_t waits_ended_ = 0;
+  uint64_t latest_program_ = 0;
   proto::RoundKind round_kind_ = proto::ROUND_PMI_FENCE;
   ReportClock::time_point first_wait_;
   ReportClock::time_point last_entry_;

@@ -58,7 +58,7 @@ const proto::Departure* Verdicts::PeerThatLeftWithoutFinalize() const {
       return &*gone;
   }
   const auto& lost = departures_.lost_program();
-  return lost && job_.size() > 1 && ranks_.AnyActive(lost->program()) ? &*lost : nullptr;
+  return lost && ranks_.AnyActive(lost->program()) ? &*lost : nullptr;
 }
 
 }  // namespace wireup::pmi

@@ -13,13 +13,6 @@ using Message = proto::Message;
 // How long the agents have to report a rank that left before an abort. The first may come at once.
 constexpr int kEarlierCauseTicks = 2;
 
-// The job that alone can answer, or null.
-const std::string* JobAsked(const proto::Question& question) {
-  if (question.has_get()) return &question.get().job();
-  if (question.has_routed()) return &question.routed().job();
-  return question.has_layout() ? &question.layout() : nullptr;
-}
-
 }  // namespace
 
 Leader::Leader(Options options, Roster roster, LeaderHost& host)
@@ -34,8 +27,10 @@ Leader::Leader(Options options, Roster roster, LeaderHost& host)
       group_barriers_(roster_, host),
       pmix_(host,
             [this](const std::string& job) {
+              if (!other_steps_.IsOwn(job)) return !other_steps_.HasEnded(job);
               return job == job_.id() ? !tasks_ended_ : spawned_jobs_.LinkTo(job) != kNoLink;
             }),
+      other_steps_(job_, spawned_jobs_, pmix_, host, *this),
       inquiries_(roster_, group_barriers_, host),
       timing_(roster_),
       stalls_(roster_, group_barriers_,
@@ -51,8 +46,12 @@ void Leader::OnMessage(LinkId link, const Message& message) {
   if (invited_.erase(link) > 0) {
     if (!message.has_join()) return host_.Close(link);
     OnJoin(link, message.join());
+  } else if (other_steps_.Has(link)) {
+    other_steps_.OnMessage(link, message);
+  } else if (message.has_question() && job_.has_spawn()) {
+    Serve(link, message.question());
   } else if (message.has_question()) {
-    OnQuestion(link, message.question());
+    other_steps_.OnQuestion(link, message.question());
   } else if (message.has_answer()) {
     relay_.OnAnswer(message.answer());
   } else if (message.has_suspended()) {
@@ -65,6 +64,7 @@ void Leader::OnMessage(LinkId link, const Message& message) {
 }
 
 void Leader::OnLinkLost(LinkId link, absl::string_view cause) {
+  if (other_steps_.Has(link)) return other_steps_.OnLinkLost(link, cause);
   invited_.erase(link);
   const bool was_unattached = unattached_.contains(link);
   std::string node = was_unattached ? roster_.name_at(unattached_[link]) : "";
@@ -104,6 +104,7 @@ void Leader::OnLauncherExit(LinkId link, std::optional<int> exit_status) {
 void Leader::OnTick() {
   spawned_jobs_.OnTick();
   pmix_.OnTick();
+  other_steps_.OnTick();
   inquiries_.OnTick();
   if (awaits_nodes()) CheckLaunches();
   relay_.OnTick();
@@ -118,7 +119,7 @@ void Leader::OnTick() {
 bool Leader::wants_ticks() const {
   return unexplained_abort_ || stalls_.wants_ticks() || relay_.wants_ticks() ||
          spawned_jobs_.wants_ticks() || awaits_nodes() || spawned_jobs_may_wait_in_vain() ||
-         pmix_.wants_ticks() || inquiries_.wants_ticks();
+         pmix_.wants_ticks() || inquiries_.wants_ticks() || other_steps_.wants_ticks();
 }
 
 void Leader::Fail(absl::string_view message, int exit_status) {
@@ -145,6 +146,7 @@ void Leader::OnJobOver() {
     for (const std::string& line : timing_.Lines()) host_.Report(line);
   }
   if (spawner_ != kNoLink) host_.Send(spawner_, Encode(GoodbyeMessage()));
+  other_steps_.SayGoodbye();
 }
 
 void Leader::OnAgentMessage(LinkId link, const Message& message) {
@@ -166,6 +168,8 @@ void Leader::OnAgentMessage(LinkId link, const Message& message) {
       return stalls_.OnStall(message.stall());
     case Message::kTrace:
       return host_.Report(message.trace());
+    case Message::kInquiry:
+      return other_steps_.OnCall(message.inquiry());
     case Message::kNodeStatus:
       return inquiries_.OnNodeStatus(message.node_status(), meeting_port_.value_or(0));
     case Message::kFailedRanks:
@@ -243,6 +247,11 @@ void Leader::Admit(LinkId link, const proto::Join& join) {
 }
 
 void Leader::OnDeparture(LinkId from, const proto::Departure& departure) {
+  if (departure.without_finalize()) other_steps_.Announce(departure);
+  Spread(from, departure);
+}
+
+void Leader::Spread(LinkId from, const proto::Departure& departure) {
   first_cause_.Note(departure);
   if (ended_ || !departures_.Note(departure)) return;
   const Frame frame = Encode(DepartureMessage(departure));
@@ -332,7 +341,7 @@ void Leader::ReportAbort() {
   host_.EndJob(shown.message(), static_cast<int>(shown.exit_status()));
 }
 
-void Leader::OnQuestion(LinkId from, const proto::Question& question) {
+void Leader::Serve(LinkId from, const proto::Question& question) {
   if (question.has_barrier()) return Check(group_barriers_.OnEnter(from, question));
   const std::string* job = JobAsked(question);
   if (job != nullptr && *job == job_.id()) {
@@ -379,6 +388,7 @@ void Leader::EndTasks(absl::string_view cause) {
   ended_ = true;
   if (!cause.empty()) end_cause_ = std::string(cause);
   relay_.OnJobEnded();
+  other_steps_.OnJobFailed(end_cause_);
   for (const auto& [link, position] : roots_) host_.Send(link, Encode(EndMessage(end_cause_)));
   spawned_jobs_.End();
   SetMeetingPort(0);

@@ -12,6 +12,7 @@
 #include "pmi2/core/leader/group_barriers.h"
 #include "pmi2/core/leader/inquiries.h"
 #include "pmi2/core/leader/leader_host.h"
+#include "pmi2/core/leader/other_steps.h"
 #include "pmi2/core/leader/pmix_requests.h"
 #include "pmi2/core/leader/relay.h"
 #include "pmi2/core/leader/roster.h"
@@ -24,7 +25,7 @@ namespace wireup::pmi {
 // The one part of a job that lives in its launcher. It places the agents in the tree, gives the
 // user one account of what went wrong, and answers what no single node can. Fences do not pass
 // through it. It does no I/O. Thread-compatible.
-class Leader {
+class Leader final : private OtherSteps::Delegate {
  public:
   struct Options {
     proto::Job job;
@@ -40,6 +41,10 @@ class Leader {
 
   // A link that presented only the invitation's key. Its first message must be a Join.
   void OnInvitedLink(LinkId link) { invited_.insert(link); }
+
+  // A link that presented the key of LeaderHost::CallSteps, and the end of that call.
+  void OnStepLink(LinkId link) { other_steps_.OnAccepted(link); }
+  void OnStepsCalled(const std::vector<std::string>& steps) { other_steps_.OnStepsCalled(steps); }
 
   void OnMessage(LinkId link, const proto::Message& message);
   void OnLinkLost(LinkId link, absl::string_view cause);
@@ -67,6 +72,10 @@ class Leader {
   std::vector<std::string> AbsentNodes() const { return roster_.AbsentNodes(); }
 
  private:
+  // OtherSteps::Delegate
+  void Serve(LinkId from, const proto::Question& question) override;
+  void OnPeerLost(const proto::Departure& departure) override { Spread(kNoLink, departure); }
+
   void OnAgentMessage(LinkId link, const proto::Message& message);
   void OnLeaderMessage(LinkId link, const proto::Message& message);
   void OnJoin(LinkId link, const proto::Join& join);
@@ -75,11 +84,11 @@ class Leader {
   void OnDeparture(LinkId from, const proto::Departure& departure);
   void OnNodeLost(const NodeLayout& node, absl::string_view cause);
   void OnLoss(proto::Loss loss);
+  void Spread(LinkId from, const proto::Departure& departure);
   void CheckLaunches();
   bool awaits_nodes() const;
   void OnFailure(const proto::Failure& failure);
   void ReportAbort();
-  void OnQuestion(LinkId from, const proto::Question& question);
   void OnSuspended();
   bool spawned_jobs_may_wait_in_vain() const;
   void Unlink(LinkId link);
@@ -96,6 +105,7 @@ class Leader {
   SpawnedJobs spawned_jobs_;
   GroupBarriers group_barriers_;
   PmixRequests pmix_;
+  OtherSteps other_steps_;
   Inquiries inquiries_;
   TimingTable timing_;
   StallReports stalls_;

@@ -29,6 +29,12 @@ class LeaderHost : public Network {
 
   virtual void AnswerInquiry(const proto::Inquiry& /*inquiry*/,
                              const proto::JobStatus& /*status*/) {}
+
+  // Starts to ask the allocation's steps, but for the `known`, to dial this leader. False if the
+  // launcher has no way to.
+  virtual bool CallSteps(const std::vector<std::string>& /*known*/) { return false; }
+  // Answers such a call from another step.
+  virtual LinkId DialStep(const proto::Inquiry& /*call*/) { return kNoLink; }
 };
 
 }  // namespace wireup::pmi

@@ -38,6 +38,13 @@ class PmixRequests {
 
   void OnLoss(const proto::Loss& loss);
 
+  bool Publishes(const std::string& key) const { return names_.contains(key); }
+  void Remove(const std::string& key);
+  // Nobody reads their answers any more, so they must not take a name.
+  void DropLookups(LinkId from) {
+    lookups_.remove_if([from](const Lookup& lookup) { return lookup.asker.link == from; });
+  }
+
   void OnTick();
   bool wants_ticks() const;
 
@@ -71,7 +78,6 @@ class PmixRequests {
   Response::Outcome Unpublish(const Request::Unpublish& request);
   // False if it has to wait.
   bool TryToAnswer(const Lookup& lookup);
-  void Remove(const std::string& key);
   void Enter(const Asker& asker, const Request::Collective& part, int64_t ticks);
   // False if it has to wait.
   bool TryToFinish(Collective& collective);

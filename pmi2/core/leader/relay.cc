@@ -13,6 +13,12 @@ constexpr char kNoSuchJob[] = "no such job is running";
 
 }  // namespace
 
+const std::string* JobAsked(const proto::Question& question) {
+  if (question.has_get()) return &question.get().job();
+  if (question.has_routed()) return &question.routed().job();
+  return question.has_layout() ? &question.layout() : nullptr;
+}
+
 void Relay::OnAnswer(const proto::Answer& answer) {
   const auto entry = asked_.extract(answer.id());
   if (entry.empty()) return;

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <map>
+#include <string>
 #include <vector>
 
 #include "pmi2/core/leader/roster.h"
@@ -13,6 +14,9 @@ namespace wireup::pmi {
 // The position of the agent at each link. Every node can be reached through the root of its
 // subtree.
 using SubtreeRoots = std::map<LinkId, uint32_t>;
+
+// The job that alone can answer, or null.
+const std::string* JobAsked(const proto::Question& question);
 
 // The questions that a leader passes on, until each is answered. Thread-compatible.
 class Relay {

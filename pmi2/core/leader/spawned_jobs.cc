@@ -116,6 +116,13 @@ LinkId SpawnedJobs::LinkTo(absl::string_view job) const {
   return kNoLink;
 }
 
+std::vector<std::string> SpawnedJobs::Ids() const {
+  std::vector<std::string> ids;
+  ids.reserve(jobs_.size());
+  for (const auto& [link, job] : jobs_) ids.push_back(job.id);
+  return ids;
+}
+
 proto::Message SpawnedJobs::ServeName(const proto::Question& question) {
   const uint64_t id = question.id();
   if (question.has_publish()) {

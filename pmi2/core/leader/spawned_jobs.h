@@ -49,6 +49,9 @@ class SpawnedJobs {
   const std::string* JobAt(LinkId link) const;
   LinkId LinkTo(absl::string_view job) const;
 
+  std::vector<std::string> Ids() const;
+  bool Publishes(const std::string& name) const { return names_.contains(name); }
+
   bool any_running() const { return !jobs_.empty(); }
 
   // The highest of those of the spawned jobs that started and have ended.

@@ -45,6 +45,14 @@ struct LeaderOptions {
   std::function<LauncherCommand(int ranks, const std::string& program)> spawn;
 };
 
+// Another job in the same allocation, to which this one's programs may connect.
+struct OtherStep {
+  std::string name;  // Its JobSpec::id, unless it was spawned.
+  std::string launcher_host;
+  // Passes the bytes to NodeAgent::Inquire on one of its nodes or more. False if none took them.
+  std::function<bool(const std::string& inquiry)> deliver;
+};
+
 // What only some launchers need. The tag changes with the layout, as that of NodeExtras does.
 struct [[gnu::abi_tag("v2")]] LeaderExtras {
   // Whether Finish reports a table of where the job's start-up time went.
@@ -59,6 +67,10 @@ struct [[gnu::abi_tag("v2")]] LeaderExtras {
   bool torch = false;
   // For MASTER_PORT. If it is 0, the node of rank 0 reserves one.
   uint16_t meeting_port = 0;
+
+  // Lists the running ones, whose ids have no "-". It is called when a name, port or job is not
+  // found, on a thread of its own, and may block.
+  std::function<std::vector<OtherStep>()> other_steps;
 
   // Whether the job outlives a rank or a node. PMIx clients are told of the loss, and their fences
   // that carry no data finish without it. This turns JobPolicy::end_on_early_exit off.
@@ -81,7 +93,7 @@ class JobLeader {
 
   // Null on failure, with the cause in `error`.
   static std::unique_ptr<JobLeader> Start(LeaderOptions options, std::string* error);
-  static std::unique_ptr<JobLeader> Start(LeaderOptions options, LeaderExtras extras,
+  static std::unique_ptr<JobLeader> Start(LeaderOptions options, const LeaderExtras& extras,
                                           std::string* error);
 
   // Whether this process was started as a LauncherCommand.

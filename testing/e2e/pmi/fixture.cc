@@ -23,7 +23,9 @@ std::unique_ptr<Cluster> NewCluster(cluster::Options options) {
                       "testing/programs/exchange_pmi2",
                       "testing/programs/exchange_pmix",
                       "testing/programs/mpi_hello",
+                      "testing/programs/mpi_peer",
                       "testing/programs/mpi_scenario",
+                      "testing/programs/openmpi_peer",
                       "testing/programs/openmpi_scenario",
                       "testing/programs/own_leader"};
   options.libraries = {"pmi2/client/libpmi.so.0"};
