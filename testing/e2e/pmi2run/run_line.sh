@@ -27,15 +27,15 @@ file() {
   name=$(mktemp -p "$PWD" .XXXXXX) && printf '%s\n' "$@" >"$name" && echo "$name"
 }
 
-# Through its own srun, Hydra gives ranks to the hosts in Slurm's order and not in the user's. This
-# has it reach each host as it would over ssh.
-in_order() {
-  local ssh
+# Through its own srun, Hydra gets whichever nodes Slurm finds idle, and in Slurm's order. This has
+# it reach each host by name, as it would over ssh.
+if [[ $3 == hydra ]]; then
   # shellcheck disable=SC2016
   ssh=$(file '#!/bin/sh' 'host=$2; shift 2; exec srun --overlap -N1 -n1 -w "$host" sh -c "$*"')
   chmod +x "$ssh"
-  env -u HYDRA_BOOTSTRAP -u HYDRA_LAUNCHER_EXTRA_ARGS HYDRA_LAUNCHER=ssh HYDRA_LAUNCHER_EXEC="$ssh" "$@"
-}
+  unset HYDRA_BOOTSTRAP HYDRA_LAUNCHER_EXTRA_ARGS
+  export HYDRA_LAUNCHER=ssh HYDRA_LAUNCHER_EXEC=$ssh
+fi
 
 show=show.sh
 if [[ -v SLURM_JOB_ID ]]; then a=nid00001 b=nid00002 c=nid00003; else a=$HOSTNAME; fi
