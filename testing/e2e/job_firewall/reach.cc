@@ -68,10 +68,13 @@ int Bound(const addrinfo& address, int type) {
   const int fd = NewSocket(address, type);
   const int room = 16 << 20;  // Only root gets it.
   if (type == SOCK_DGRAM) setsockopt(fd, SOL_SOCKET, SO_RCVBUFFORCE, &room, sizeof(room));
-  if (bind(fd, address.ai_addr, address.ai_addrlen) != 0 ||
-      ((type & ~SOCK_NONBLOCK) == SOCK_STREAM && listen(fd, SOMAXCONN) != 0)) {
-    Die("listen");
+  // A closed listener stays for as long as anything, such as the guard, looks at it through /proc.
+  const Clock::time_point start = Clock::now();
+  while (bind(fd, address.ai_addr, address.ai_addrlen) != 0) {
+    if (errno != EADDRINUSE || SecondsSince(start) > 2) Die("bind");
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
+  if ((type & ~SOCK_NONBLOCK) == SOCK_STREAM && listen(fd, SOMAXCONN) != 0) Die("listen");
   return fd;
 }
 
