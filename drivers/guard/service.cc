@@ -74,12 +74,12 @@ class Service {
         owner_(std::move(sockets.owner)),
         link_(std::move(sockets.link)),
         closed_(std::move(sockets.closed)),
-        context_({.duty = duty,
-                  .queue = std::move(sockets.queue),
-                  .sockets = std::move(sockets.finder),
-                  .table = Table(owner_.get()),
-                  .asker = Asker(AskersMeans()),
-                  .holders = Holders(duty.trusted, process_reader_)}) {}
+        context_{.duty = duty,
+                 .queue = std::move(sockets.queue),
+                 .sockets = std::move(sockets.finder),
+                 .table = Table(owner_.get()),
+                 .asker = Asker(AskersMeans()),
+                 .holders = Holders(duty.trusted, process_reader_)} {}
 
   absl::Status Start() {
     RETURN_IF_ERROR(context_.table.Install(context_.duty));
