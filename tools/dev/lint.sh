@@ -3,6 +3,7 @@
 
 set -euo pipefail
 source "$(dirname "$0")/lib/build.sh"
+source "$CHECKOUT/tools/dev/lib/newer_mpis.sh"
 
 (($# == 0)) || die "usage: ./dev lint"
 set_up build test clang lint
@@ -14,6 +15,10 @@ project_files | grep -E '\.(c|cc|h|proto)$' |
 
 say "ShellCheck"
 project_files | grep -E '\.sh$|^dev$|^\.ci/run$|/completions/' | xargs --delimiter='\n' shellcheck || status=1
+
+say "Ruff"
+fetch_from_conda ruff ruff
+project_files | grep '\.py$' | xargs --delimiter='\n' "$NEWER_MPIS/ruff/bin/ruff" check --no-cache || status=1
 
 say "clang-tidy"
 bazel build --keep_going --show_result=0 --show_progress_rate_limit="$(progress_interval)" \

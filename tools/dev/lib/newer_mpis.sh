@@ -4,8 +4,8 @@
 # Their paths are built into them, and the test cluster's users cannot read a home folder.
 NEWER_MPIS=/var/cache/wireup
 
-# fetch_mpi FOLDER PACKAGES [LIBRARY]. LIBRARY has the binary interface of MPICH.
-fetch_mpi() {
+# fetch_from_conda FOLDER PACKAGES [LIBRARY]. LIBRARY has the binary interface of MPICH.
+fetch_from_conda() {
   local prefix=$NEWER_MPIS/$1 packages
   read -ra packages <<<"$2"
   [[ ! -e $prefix/complete ]] || return 0
@@ -28,10 +28,10 @@ fetch_mpi() {
 }
 
 fetch_newer_mpis() {
-  fetch_mpi openmpi5 openmpi=5
-  fetch_mpi mpich5 mpich=5 libmpi.so.12
-  fetch_mpi mpi4py "mpi4py mpich=5"
-  fetch_mpi mvapich4 mvapich=4 libmpi.so.0
-  fetch_mpi intelmpi impi_rt=2021 libmpi.so.12
-  fetch_mpi recipes "jupyterlab distributed apptainer"
+  fetch_from_conda openmpi5 openmpi=5
+  fetch_from_conda mpich5 mpich=5 libmpi.so.12
+  fetch_from_conda mpi4py "mpi4py mpich=5"
+  fetch_from_conda mvapich4 mvapich=4 libmpi.so.0
+  fetch_from_conda intelmpi impi_rt=2021 libmpi.so.12
+  fetch_from_conda recipes "jupyterlab distributed apptainer"
 }
