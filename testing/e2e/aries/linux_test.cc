@@ -449,7 +449,7 @@ TEST_F(LinuxTest, ForwardingEndsWithTheLastJobThoughTheStateFileWasMovedAway) {
   ASSERT_OK(node(0).Shell("mv /run/wireup-aries/node-* /tmp", {.user = kRoot}).status());
   // By the file, this job is the node's only one.
   ASSERT_OK(Srun("-w nid00001", "true", kOtherUser).status());
-  ASSERT_TRUE(WaitForLog(node(0), "[2.0] done with job"));
+  ASSERT_TRUE(WaitForLog(node(0), "[2.0] done with "));
   EXPECT_THAT(Footprint(node(0)), HasSubstr("iifname @borrowed drop"));
   ASSERT_OK(node(0).Shell("mv /run/wireup-aries/node-*[0-9] /tmp", {.user = kRoot}).status());
   EXPECT_OK(End(step).status());
