@@ -83,7 +83,10 @@ TEST(PmixDifferentialTest, WhatSucceedsUnderSlurmsSucceedsAlike) {
       std::map<std::string, std::string> ours = Outcomes(result);
       for (const auto& [call, outcome] : Outcomes(stock)) {
         if (absl::StartsWith(outcome, "failed") || outcome == "wrong") continue;
-        EXPECT_EQ(ours[call], outcome) << type << ": " << call;
+        // For the rank within its program, Slurm 26.05 gives that within its node.
+        const std::vector<std::string> words = absl::StrSplit(call, ' ');
+        const std::string& expected = words.back() == "pmix.apprank" ? words.end()[-2] : outcome;
+        EXPECT_EQ(ours[call], expected) << type << ": " << call;
       }
     }
   }
