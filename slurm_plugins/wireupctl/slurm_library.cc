@@ -30,13 +30,8 @@ absl::Status JobError(void* handle, uint32_t job) {
 // Slurm answers for a job with all the jobs of its array or heterogeneous job.
 absl::StatusOr<uint32_t> FindMember(void* handle, uint32_t job,
                                     absl::FunctionRef<bool(const job_info_t&)> matches) {
-#if WIREUP_SLURM_SINCE(26, 5)
-  const slurm_step_id_t id = slurm::StepId(job);
-#else
-  const uint32_t id = job;
-#endif
   job_info_msg_t* reply = nullptr;
-  if (FROM_SLURM(handle, slurm_load_job)(&reply, id, SHOW_ALL) != SLURM_SUCCESS)
+  if (slurm::LoadJob(&reply, job, SHOW_ALL, FROM_SLURM(handle, slurm_load_job)) != SLURM_SUCCESS)
     return JobError(handle, job);
   absl::StatusOr<uint32_t> member =
       absl::NotFoundError(absl::StrCat("no such part of job ", job, " has started"));
