@@ -20,7 +20,7 @@ namespace {
 
 constexpr char kUsage[] = R"(usage: pmix_scenario MODE
   facts           prints what the job is told
-  large           exchanges values of 300 kB in a fence
+  large [SIZE]    exchanges values of 300 kB, or SIZE bytes, in a fence
   small           exchanges values of 1 to 5 bytes under keys of 1 to 5
   race            each rank asks for the next one's value just as that is put, many times
   fetch           reads every rank's value with no fence
@@ -77,14 +77,14 @@ void Facts() {
   Barrier();
 }
 
-void Large() {
-  PutOwn(300000);
+void Exchange(size_t size) {
+  PutOwn(size);
   Collect();
-  CheckValues(300000);
+  CheckValues(size);
   Barrier();
 }
 
-// libpmix 4's shared store mixes up the ranks' values after one of a certain size.
+// Left to itself, libpmix 4's shared store mixes up the ranks' values after one of a certain size.
 void Small() {
   for (uint32_t round = 0; round < 25; ++round) {
     const std::string key(1 + round / 5, static_cast<char>('a' + round));
@@ -332,7 +332,6 @@ int Main(const std::vector<std::string>& words) {
   job_size = std::stoul(Get(PMIX_RANK_WILDCARD, PMIX_JOB_SIZE));
   std::printf("rank=%u size=%u ", self.rank, job_size);
   const std::map<std::string, void (*)()> modes = {{"facts", Facts},
-                                                   {"large", Large},
                                                    {"small", Small},
                                                    {"race", Race},
                                                    {"fetch", Fetch},
@@ -351,6 +350,8 @@ int Main(const std::vector<std::string>& words) {
                                                    {"hold", Hold}};
   if (leaves) {
     Leave(is_chosen, words[2]);
+  } else if (mode == "large") {
+    Exchange(words.size() == 2 ? std::stoul(words[1]) : 300000);
   } else if (modes.contains(mode)) {
     modes.at(mode)();
   } else {

@@ -27,6 +27,8 @@ wireup_binary(
         ],
         exclude = ["wire*"],
     ),
+    # Some builds of libpmix keep their store in a library that is loaded later.
+    linkopts = ["-Wl,--export-dynamic-symbol=pmix_common_dstor_init"],
     visibility = ["//visibility:public"],
     deps = [
         ":wire",

@@ -151,11 +151,8 @@ void Clients::OnRequest(Client& client, absl::string_view message) {
 }
 
 void Clients::Commit(Client& client, std::string message) {
-  const uint64_t number = ++tasks_[client.task].commits;
+  tasks_[client.task].has_committed = true;
   if (own_.shares_node) ShareLocalValues(message, client.encoding);
-  if (!own_.store_directory.empty()) {
-    EndWithLongKey(message, client.encoding, absl::StrCat("wireup.commit.", number));
-  }
   client.libpmix->Send(message);
 }
 

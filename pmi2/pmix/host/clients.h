@@ -36,7 +36,7 @@ class Clients final : private Gatherings::Port {
   // The task has exited.
   void OnGone(int task);
 
-  bool NeverCommits(int task) const { return tasks_[task].gone && tasks_[task].commits == 0; }
+  bool NeverCommits(int task) const { return tasks_[task].gone && !tasks_[task].has_committed; }
 
   // Whether libpmix may have yet to remove files for a client.
   bool any_unfinished() const;
@@ -44,7 +44,7 @@ class Clients final : private Gatherings::Port {
  private:
   struct Task {
     int active_clients = 0;
-    uint64_t commits = 0;
+    bool has_committed = false;
     bool gone = false;
   };
 

@@ -5,6 +5,7 @@
 #include "common/remove_tree.h"
 #include "common/status.h"
 #include "pmi2/pmix/host/listener_hooks.h"
+#include "pmi2/pmix/host/store_repairs.h"
 
 namespace wireup::pmi {
 
@@ -23,6 +24,9 @@ absl::Status Server::Start(pmix_server_module_t& upcalls) {
   HookListeners();
   RETURN_IF_ERROR(jobs_.StartServer(&upcalls));
   if (!ListenerIsHooked()) return absl::InternalError("libpmix listens by means unknown to us");
+  if (!own_.store_directory.empty() && !SharedStoreIsRepaired()) {
+    return absl::InternalError("libpmix sets up its shared store by means unknown to us");
+  }
   Event event;
   event.set_started(true);
   agent_.Tell(std::move(event));

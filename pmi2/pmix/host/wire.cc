@@ -6,8 +6,6 @@
 #include <cstring>
 #include <utility>
 
-#include "absl/strings/ascii.h"
-
 namespace wireup::pmi {
 namespace {
 
@@ -19,7 +17,6 @@ constexpr size_t kTagOffset = 4;
 constexpr size_t kLengthOffset = 8;
 
 constexpr uint64_t kSimpleClient = 0;
-constexpr char kBufferWithoutTypes = 1;
 
 enum Command : uint8_t {
   kCommit = 2,
@@ -176,27 +173,6 @@ void AppendSigned(int32_t number, Encoding encoding, std::string& bytes) {
   bytes += static_cast<char>(bits);
 }
 
-void AppendSize(uint8_t size, Encoding encoding, std::string& bytes) {
-  if (encoding == Encoding::kFixed) bytes.append({0, PMIX_UINT64, 0, 0, 0, 0, 0, 0, 0});
-  bytes += static_cast<char>(size);
-}
-
-// A value's type tells where the next key starts, so this tries every place.
-bool MayHoldShortKey(absl::string_view body, Encoding encoding) {
-  constexpr size_t kMaxShortKey = 5;
-  for (size_t start = 1; start < body.size(); ++start) {
-    const size_t with_zero =
-        static_cast<uint8_t>(body[start - 1]) / (encoding == Encoding::kCompact ? 2 : 1);
-    if (with_zero < 2 || with_zero > kMaxShortKey + 1) continue;
-    const absl::string_view key = body.substr(start, with_zero);
-    if (key.size() == with_zero && key.back() == '\0' &&
-        std::all_of(key.begin(), key.end() - 1, absl::ascii_isprint)) {
-      return true;
-    }
-  }
-  return false;
-}
-
 std::string Message(uint32_t tag, absl::string_view body) {
   std::string bytes(kTagOffset, '\0');
   AppendBigEndian(tag, bytes);
@@ -288,24 +264,6 @@ void ShareLocalValues(std::string& commit, Encoding encoding) {
   reader.Field().BigEndian(1);
   if (reader.Field().BigEndian(1) != PMIX_LOCAL) return;
   commit[commit.size() - reader.rest().size() - 1] = PMIX_GLOBAL;
-}
-
-void EndWithLongKey(std::string& commit, Encoding encoding, absl::string_view new_key) {
-  std::string body = commit.substr(kHeaderBytes);
-  if (!MayHoldShortKey(body, encoding)) return;
-  std::string value;
-  AppendSigned(1, encoding, value);
-  AppendSigned(static_cast<int32_t>(new_key.size() + 1), encoding, value);
-  value.append(new_key.data(), new_key.size()).push_back('\0');
-  if (encoding == Encoding::kFixed) value += '\0';
-  value.append({PMIX_BOOL, 1});
-
-  AppendSigned(1, encoding, body);
-  body += static_cast<char>(PMIX_GLOBAL);
-  AppendSigned(1, encoding, body);
-  body += kBufferWithoutTypes;
-  AppendSize(value.size(), encoding, body);
-  commit = Message(TagOf(commit), body + value);
 }
 
 std::string StatusReply(uint32_t tag, int32_t status, Encoding encoding) {

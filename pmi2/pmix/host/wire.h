@@ -81,11 +81,6 @@ ClientRequest ReadRequest(absl::string_view message, Encoding encoding);
 // Changes a commit so that what it keeps to the node goes to the whole job.
 void ShareLocalValues(std::string& commit, Encoding encoding);
 
-// libpmix 4's shared store loses the end of a rank's values if the last has 9 bytes with its key,
-// and then gives other ranks' values as this one's. So a commit that may hold such a short key gets
-// a further value, under `new_key`, which has fewer than 60 bytes.
-void EndWithLongKey(std::string& commit, Encoding encoding, absl::string_view new_key);
-
 std::string StatusReply(uint32_t tag, int32_t status, Encoding encoding);
 std::string FinalizeRequest(uint32_t tag, Encoding encoding);
 

@@ -26,7 +26,6 @@ void TryAsRequest(std::string message, Encoding encoding) {
   if (request.members.size() > message.size()) std::abort();
   if (request.kind != ClientRequest::Kind::kCommit) return;
   ShareLocalValues(message, encoding);
-  EndWithLongKey(message, encoding, "a long key");
   if (ReadRequest(message, encoding).kind != request.kind) std::abort();
 }
 

@@ -66,6 +66,12 @@ TEST_P(ClientTest, FenceCarriesSmallValuesInBothEncodings) {
   EXPECT_EQ(Output(Script("unset PMIX_SERVER_URI{4,41,51,61}; exec pmix_scenario small")), AllOk());
 }
 
+TEST_P(ClientTest, AKeyMayChangeItsSizeFromProgramToProgram) {
+  EXPECT_EQ(Output(Script("for size in 10 20 10 20 30 30; do pmix_scenario large $size >/dev/null"
+                          " || exit; done; exec pmix_scenario large 10")),
+            AllOk());
+}
+
 TEST_P(ClientTest, ValuesAreFetchedWithNoFence) { EXPECT_EQ(Output(Scenario({"fetch"})), AllOk()); }
 
 TEST_P(ClientTest, SomeRanksFenceAfterTheOthersHaveLeft) {
