@@ -83,6 +83,26 @@ wireup_library(
 )
 
 wireup_library(
+    name = "process",
+    srcs = [
+        "proc.cc",
+        "spawn.cc",
+    ],
+    hdrs = [
+        "pidfd.h",
+        "proc.h",
+        "spawn.h",
+    ],
+    deps = [":file"],
+)
+
+wireup_test(
+    name = "process_test",
+    srcs = ["process_test.cc"],
+    deps = [":process"],
+)
+
+wireup_library(
     name = "remove_tree",
     srcs = ["remove_tree.cc"],
     hdrs = ["remove_tree.h"],

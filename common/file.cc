@@ -134,6 +134,12 @@ absl::StatusOr<std::string> ResolvePath(const std::string& path) {
   return std::string(resolved.data());
 }
 
+std::string ReadLink(const std::string& path, int directory) {
+  char target[PATH_MAX];
+  const ssize_t size = readlinkat(directory, path.c_str(), target, sizeof target);
+  return size < 0 ? "" : std::string(target, size);
+}
+
 std::string ParentDirectory(absl::string_view path) {
   const size_t slash = path.rfind('/');
   if (slash == absl::string_view::npos) return ".";

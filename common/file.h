@@ -4,6 +4,7 @@
 #ifndef WIREUP_COMMON_FILE_H_
 #define WIREUP_COMMON_FILE_H_
 
+#include <fcntl.h>
 #include <sys/types.h>
 
 #include <cstddef>
@@ -38,6 +39,9 @@ absl::StatusOr<std::vector<std::string>> ListDirectory(const std::string& path);
 
 // The absolute form of `path`, without symbolic links.
 absl::StatusOr<std::string> ResolvePath(const std::string& path);
+
+// Where a symbolic link points, or else nothing. `path` may be relative to `directory`.
+std::string ReadLink(const std::string& path, int directory = AT_FDCWD);
 
 // "/a" for "/a/b", "/" for "/a", and "." for "a".
 std::string ParentDirectory(absl::string_view path);

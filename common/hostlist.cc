@@ -223,4 +223,9 @@ void UniqHosts(std::vector<std::string>& hosts) {
   hosts.erase(std::unique(hosts.begin(), hosts.end()), hosts.end());
 }
 
+size_t CountHosts(const char* hostlist) {
+  const auto hosts = ExpandHostlist(absl::NullSafeStringView(hostlist));
+  return hosts.ok() ? hosts->size() : 0;
+}
+
 }  // namespace wireup

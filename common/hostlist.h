@@ -34,6 +34,9 @@ void SortHosts(std::vector<std::string>& hosts);
 // Sorts and removes repeats.
 void UniqHosts(std::vector<std::string>& hosts);
 
+// 0 for null, and for a bad list.
+size_t CountHosts(const char* hostlist);
+
 }  // namespace wireup
 
 #endif  // WIREUP_COMMON_HOSTLIST_H_

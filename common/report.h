@@ -49,9 +49,6 @@ struct Report {
 // One "name: value" line for each field, then the tables in aligned columns.
 std::string ReportAsText(const Report& report);
 
-// One object: "format", the fields, and for each table an array of objects.
-std::string ReportAsJson(const Report& report);
-
 }  // namespace wireup
 
 #endif  // WIREUP_COMMON_REPORT_H_

@@ -21,19 +21,5 @@ TEST(ReportTest, TextAlignsColumnsAndEscapesControlCharacters) {
             "jobs: none\n");
 }
 
-TEST(ReportTest, JsonIsValidWhateverTheBytes) {
-  EXPECT_EQ(ReportAsJson(Sample()), R"({
-  "format": "sample",
-  "count": 7,
-  "live": true,
-  "steps": [
-    {"name": "a\u000a\"é\u00ff", "key": -1},
-    {"name": "", "key": 20}
-  ],
-  "jobs": []
-}
-)");
-}
-
 }  // namespace
 }  // namespace wireup

@@ -28,11 +28,11 @@ wireup_library(
         "//common:clock",
         "//common:hostlist",
         "//common:log",
+        "//common/net:address",
         "//drivers:backend_choice",
         "//drivers:record_store",
         "//drivers:registry",
         "//drivers:switch_driver",
-        "//drivers/net:address",
     ],
 )
 

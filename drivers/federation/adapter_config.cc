@@ -14,9 +14,9 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "common/hostlist.h"
+#include "common/net/address.h"
 #include "common/ranges.h"
 #include "common/status.h"
-#include "drivers/net/address.h"
 
 namespace wireup::federation {
 namespace {

@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "common/log.h"
+#include "common/net/address.h"
 #include "common/status.h"
 #include "drivers/federation/backend.h"
-#include "drivers/net/address.h"
 
 namespace wireup::federation {
 namespace {

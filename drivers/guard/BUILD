@@ -24,7 +24,7 @@ wireup_library(
     deps = [
         ":guard_proto",
         "//common:pack",
-        "//drivers/net:address",
+        "//common/net:address",
     ],
 )
 
@@ -46,6 +46,7 @@ wireup_library(
         "//common:file",
         "//common:log",
         "//common:periodic_thread",
+        "//common:process",
         "//common:state_file",
     ],
 )

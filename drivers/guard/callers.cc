@@ -16,9 +16,10 @@ constexpr int kLoadOfCallToStranger = 40;
 // A socket that is bound to a device is found only there.
 std::optional<net::Socket> Callers::FindSocket(const Flow& flow, uint32_t interface) const {
   for (const uint32_t each : {interface, context_.addresses.InterfaceOf(flow.source.address)}) {
-    const auto socket = context_.sockets.Find(flow.protocol, flow.source, flow.destination, each);
+    const auto socket =
+        net::FindSocket(context_.socket_table, flow.protocol, flow.source, flow.destination, each);
     // For TCP the kernel falls back to a listener on the port, which has called nobody.
-    if (socket && (flow.is_udp() || !socket->is_unconnected())) return socket;
+    if (socket.ok() && (flow.is_udp() || !socket->is_unconnected())) return *socket;
   }
   return std::nullopt;
 }

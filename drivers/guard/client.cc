@@ -2,21 +2,19 @@
 
 #include <dlfcn.h>
 #include <fcntl.h>
-#include <spawn.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <atomic>
 #include <chrono>
-#include <csignal>
 #include <thread>
 #include <utility>
 
 #include "common/file.h"
 #include "common/periodic_thread.h"
+#include "common/spawn.h"
 #include "common/status.h"
 #include "drivers/guard/claims.h"
 
@@ -65,27 +63,14 @@ std::string FindProgram() {
 
 // Returns when it has ended.
 void RunService(const std::string& program) {
-  posix_spawn_file_actions_t files;
-  posix_spawn_file_actions_init(&files);
-  for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
-    posix_spawn_file_actions_addopen(&files, fd, "/dev/null", O_RDWR, 0);
-  }
-  posix_spawn_file_actions_addclosefrom_np(&files, STDERR_FILENO + 1);
-  posix_spawnattr_t attributes;
-  posix_spawnattr_init(&attributes);
-  sigset_t none;
-  sigemptyset(&none);
-  posix_spawnattr_setsigmask(&attributes, &none);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK);
-  const std::array<const char*, 3> words = {program.c_str(), "--syslog"};
-  pid_t pid = 0;
-  errno =
-      posix_spawnp(&pid, words[0], &files, &attributes, const_cast<char**>(words.data()), environ);
-  if (errno != 0)
-    ReplaceFile(kFailureFile, ErrnoError("cannot run ", program).message()).IgnoreError();
-  posix_spawnattr_destroy(&attributes);
-  posix_spawn_file_actions_destroy(&files);
-  if (pid > 0) waitpid(pid, nullptr, 0);
+  const UniqueFd null(open("/dev/null", O_RDWR | O_CLOEXEC));
+  const absl::StatusOr<pid_t> pid =
+      Spawn({program, {program, "--syslog"}, OwnEnvironment()},
+            {.descriptors = {{null.get(), 0}, {null.get(), 1}, {null.get(), 2}},
+             .only_these_descriptors = true,
+             .own_session = true});
+  if (pid.ok()) waitpid(*pid, nullptr, 0);
+  if (!pid.ok()) ReplaceFile(kFailureFile, pid.status().message()).IgnoreError();
 }
 
 // It logs nothing, since slurmd may be exiting. The pause lets systemd be the one to restart it.

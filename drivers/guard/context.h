@@ -18,7 +18,7 @@ namespace wireup::guard {
 struct Context {
   const Duty duty;
   const Queue queue;
-  const net::SocketFinder sockets;
+  const UniqueFd socket_table;
   Table table;
   Asker asker;
   Holders holders;

@@ -11,8 +11,8 @@
 #include <optional>
 
 #include "absl/strings/string_view.h"
+#include "common/net/address.h"
 #include "drivers/guard/guard.pb.h"
-#include "drivers/net/address.h"
 
 namespace wireup::guard {
 

@@ -22,13 +22,13 @@ constexpr uint32_t Bit(Ruling::Kind need) { return 1U << need; }
 
 }  // namespace
 
-std::optional<net::Socket> Judge::FindListener(const Flow& flow, uint32_t interface) const {
+absl::StatusOr<net::Socket> Judge::FindListener(const Flow& flow, uint32_t interface) const {
   // On loopback, the kernel delivers as if the packet had come in where its address is.
   if (interface == kLoopbackInterface) {
     interface = context_.addresses.InterfaceOf(flow.destination.address);
   }
   const net::Endpoint remote = {flow.source.address, flow.is_udp() ? flow.source.port : uint16_t{}};
-  return context_.sockets.Find(flow.protocol, flow.destination, remote, interface);
+  return net::FindSocket(context_.socket_table, flow.protocol, flow.destination, remote, interface);
 }
 
 bool Judge::IsLocal(const Flow& flow, uint32_t interface) const {
@@ -63,8 +63,8 @@ void Judge::OnPacket(const Packet& packet) {
   if (const auto waiting = udp_calls_.find(flow); waiting != udp_calls_.end()) {
     return Hold(calls_.at(waiting->second), packet.id);
   }
-  const std::optional<net::Socket> listener = FindListener(flow, packet.interface);
-  if (!listener) return context_.queue.Give(packet.id, Verdict::kRefuse);
+  const absl::StatusOr<net::Socket> listener = FindListener(flow, packet.interface);
+  if (!listener.ok()) return context_.queue.Give(packet.id, Verdict::kRefuse);
   if (flow.is_udp() && admitted_.Passes(flow, *listener)) {
     return context_.queue.Give(packet.id, Verdict::kAdmit);
   }
@@ -179,8 +179,8 @@ void Judge::Finish(uint64_t id, Verdict verdict) {
   const bool enforce = context_.duty.options.enforce;
   if (enforce && verdict == Verdict::kAdmit && call.needs_met != 0) {
     // The port may have changed hands while the call waited.
-    const std::optional<net::Socket> now = FindListener(call.flow, call.interface);
-    if (!now || now->cookie() != call.listener.cookie()) {
+    const absl::StatusOr<net::Socket> now = FindListener(call.flow, call.interface);
+    if (!now.ok() || now->cookie() != call.listener.cookie()) {
       for (const uint32_t packet : call.packets)
         OnPacket({packet, call.flow, false, call.interface});
       return;

@@ -62,7 +62,7 @@ class Judge {
     std::optional<absl::StatusOr<proto::Caller>> caller;
   };
 
-  std::optional<net::Socket> FindListener(const Flow& flow, uint32_t interface) const;
+  absl::StatusOr<net::Socket> FindListener(const Flow& flow, uint32_t interface) const;
   bool IsLocal(const Flow& flow, uint32_t interface) const;
   void Hold(Call& call, uint32_t packet);
   Facts FactsOf(const Call& call);

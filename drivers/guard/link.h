@@ -11,9 +11,9 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
+#include "common/net/address.h"
 #include "common/unique_fd.h"
 #include "drivers/guard/guard.pb.h"
-#include "drivers/net/address.h"
 
 namespace wireup::guard {
 

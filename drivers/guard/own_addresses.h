@@ -7,7 +7,7 @@
 #include <map>
 #include <set>
 
-#include "drivers/net/address.h"
+#include "common/net/address.h"
 
 namespace wireup::guard {
 

@@ -1,51 +1,25 @@
 #include "drivers/guard/processes.h"
 
 #include <algorithm>
-#include <filesystem>
 #include <utility>
 
 #include "absl/strings/match.h"
-#include "absl/strings/numbers.h"
-#include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "absl/strings/strip.h"
-#include "common/file.h"
-#include "drivers/net/sockets.h"
+#include "common/proc.h"
 
 namespace wireup::guard {
 namespace {
 
-// Empty if the process has ended.
-std::string Read(pid_t pid, const char* name) {
-  return ReadFile(absl::StrCat("/proc/", pid, "/", name), 8 << 20).value_or("");
-}
-
-// The rest of the first entry that starts with `key`.
-absl::string_view Entry(absl::string_view text, char separator, absl::string_view key) {
-  for (absl::string_view entry : absl::StrSplit(text, separator)) {
-    if (absl::ConsumePrefix(&entry, key)) return entry;
-  }
-  return "";
-}
-
-// The number that `text` starts with, or 0.
-uint32_t Number(absl::string_view text) {
-  uint32_t number = 0;
-  return absl::SimpleAtoi(text.substr(0, text.find_first_not_of("0123456789")), &number) ? number
-                                                                                         : 0;
-}
-
 // A user can choose a process's name and title, but not root's program.
 uint32_t JobManagedBy(pid_t pid) {
-  std::error_code ended;
-  const auto program = std::filesystem::read_symlink(absl::StrCat("/proc/", pid, "/exe"), ended);
-  if (!program.filename().string().starts_with("slurmstepd")) return 0;
-  return Number(Entry(Read(pid, "cmdline"), '\0', "slurmstepd: ["));
+  const std::string program = ProgramOf(pid);
+  if (!program.substr(program.rfind('/') + 1).starts_with("slurmstepd")) return 0;
+  return LeadingNumber(EntryOf(ReadProcFile(pid, "cmdline"), "slurmstepd: [", '\0'));
 }
 
 std::optional<std::string> JobCgroupOfProcess(pid_t pid) {
-  return JobCgroupOf(Entry(Read(pid, "cgroup"), '\n', "0::"));
+  return JobCgroupOf(EntryOf(ReadProcFile(pid, "cgroup"), "0::"));
 }
 
 }  // namespace
@@ -62,16 +36,15 @@ std::optional<std::string> JobCgroupOf(absl::string_view path) {
 }
 
 Processes::Processes(std::set<uid_t> trusted) : trusted_(std::move(trusted)) {
-  for (const std::string& name : ListDirectory("/proc").value_or(std::vector<std::string>())) {
-    const auto pid = static_cast<pid_t>(Number(name));
-    const std::string status = pid == 0 ? "" : Read(pid, "status");
-    const std::vector<absl::string_view> uids = absl::StrSplit(Entry(status, '\n', "Uid:\t"), '\t');
+  for (const pid_t pid : ListProcesses().value_or(std::vector<pid_t>())) {
+    const std::string status = ReadProcFile(pid, "status");
+    const std::vector<absl::string_view> uids = absl::StrSplit(EntryOf(status, "Uid:\t"), '\t');
     if (uids.size() < 2) continue;
     Process& process = processes_[pid];
-    process = {.name = std::string(Entry(status, '\n', "Name:\t")),
-               .parent = static_cast<pid_t>(Number(Entry(status, '\n', "PPid:\t"))),
-               .real_uid = Number(uids[0]),
-               .effective_uid = Number(uids[1])};
+    process = {.name = std::string(EntryOf(status, "Name:\t")),
+               .parent = static_cast<pid_t>(LeadingNumber(EntryOf(status, "PPid:\t"))),
+               .real_uid = LeadingNumber(uids[0]),
+               .effective_uid = LeadingNumber(uids[1])};
     if (process.name != "slurmstepd" || process.real_uid != 0) continue;
     process.manages_job = JobManagedBy(pid);
     if (process.manages_job == 0) continue;
@@ -106,7 +79,7 @@ std::optional<pid_t> Processes::FindHolder(uid_t uid, uint32_t inode) {
     // slurmstepd opens some sockets as the job's user.
     if (process.real_uid != uid && process.effective_uid != uid && process.manages_job == 0)
       continue;
-    for (const uint32_t held : net::SocketInodesOf(pid)) holders->second.emplace(held, pid);
+    for (const uint32_t held : SocketsOf(pid)) holders->second.emplace(held, pid);
   }
   const auto found = holders->second.find(inode);
   return found == holders->second.end() ? std::nullopt : std::optional(found->second);
@@ -136,10 +109,10 @@ Holder Processes::HolderOf(uid_t socket_uid, uint32_t inode) {
     holder.job_ids = {job};
     holder.job_is_certain = true;
   } else {
-    const std::string environment = Read(*pid, "environ");
+    const std::string environment = ReadProcFile(*pid, "environ");
     // A service that a Prolog has started keeps the job's id too.
-    if (is_trusted && !Entry(environment, '\0', "SLURM_SCRIPT_CONTEXT=").empty()) return holder;
-    const uint32_t said = Number(Entry(environment, '\0', "SLURM_JOB_ID="));
+    if (is_trusted && !EntryOf(environment, "SLURM_SCRIPT_CONTEXT=", '\0').empty()) return holder;
+    const uint32_t said = LeadingNumber(EntryOf(environment, "SLURM_JOB_ID=", '\0'));
     holder.is_guarded = is_trusted
                             ? job_ids_.contains(said)
                             : said != 0 || (job_by_cgroup_.empty() && !JobsOf(socket_uid).empty());

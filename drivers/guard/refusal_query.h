@@ -8,9 +8,9 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "common/net/address.h"
 #include "drivers/guard/cluster.h"
 #include "drivers/guard/guard.pb.h"
-#include "drivers/net/address.h"
 
 namespace wireup::guard {
 

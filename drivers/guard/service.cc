@@ -44,16 +44,16 @@ struct Sockets {
   UniqueFd owner;
   Link link;
   Queue queue;
-  net::SocketFinder finder;
+  UniqueFd table;
   net::ClosedUdpSockets closed;
 
   static absl::StatusOr<Sockets> Open(uint16_t port) {
     ASSIGN_OR_RETURN(Link link, Link::Open(port));
     ASSIGN_OR_RETURN(Queue queue, Queue::Open());
-    ASSIGN_OR_RETURN(net::SocketFinder finder, net::SocketFinder::Open());
+    RETURN_IF_ERROR(net::CheckSocketListing());
     ASSIGN_OR_RETURN(net::ClosedUdpSockets closed, net::ClosedUdpSockets::Open());
     ASSIGN_OR_RETURN(UniqueFd owner, net::KeptSocket(kKeeperName));
-    return Sockets{std::move(owner), std::move(link), std::move(queue), std::move(finder),
+    return Sockets{std::move(owner), std::move(link), std::move(queue), net::OpenSocketTable(),
                    std::move(closed)};
   }
 };
@@ -76,7 +76,7 @@ class Service {
         closed_(std::move(sockets.closed)),
         context_{.duty = duty,
                  .queue = std::move(sockets.queue),
-                 .sockets = std::move(sockets.finder),
+                 .socket_table = std::move(sockets.table),
                  .table = Table(owner_.get()),
                  .asker = Asker(AskersMeans()),
                  .holders = Holders(duty.trusted, process_reader_)} {}

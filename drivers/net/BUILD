@@ -31,10 +31,10 @@ wireup_library(
     hdrs = ["interfaces.h"],
     linkopts = ["-pthread"],
     deps = [
-        ":address",
         "//common:file",
         "//common:status",
         "//common:unique_fd",
+        "//common/net:address",
     ],
 )
 
@@ -50,13 +50,6 @@ wireup_library(
 )
 
 wireup_library(
-    name = "address",
-    srcs = ["address.cc"],
-    hdrs = ["address.h"],
-    deps = ["@system//:absl"],
-)
-
-wireup_library(
     name = "sockets",
     srcs = ["sockets.cc"],
     hdrs = ["sockets.h"],
@@ -64,7 +57,9 @@ wireup_library(
         ":interfaces",
         ":netlink",
         "//common:log",
+        "//common:process",
         "//common:ranges",
+        "//common/net:socket_table",
     ],
 )
 
@@ -85,6 +80,6 @@ wireup_library(
     hdrs = ["table_keeper.h"],
     deps = [
         ":netlink",
-        "//common:file",
+        "//common:process",
     ],
 )

@@ -13,8 +13,8 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
+#include "common/net/address.h"
 #include "common/unique_fd.h"
-#include "drivers/net/address.h"
 
 namespace wireup::net {
 

@@ -4,7 +4,6 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <poll.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -15,11 +14,10 @@
 #include <set>
 #include <string>
 
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_replace.h"
-#include "absl/strings/strip.h"
-#include "common/file.h"
 #include "common/log.h"
+#include "common/pidfd.h"
+#include "common/proc.h"
 #include "common/ranges.h"
 #include "common/status.h"
 #include "common/unique_fd.h"
@@ -75,12 +73,6 @@ bool CanBindEverywhere(int type, uint16_t port) {
   return bind(probe.get(), reinterpret_cast<const sockaddr*>(&any), sizeof(any)) == 0;
 }
 
-bool HoldsAny(pid_t pid, const std::vector<Socket>& sockets) {
-  const std::set<uint32_t> inodes = SocketInodesOf(pid);
-  return std::ranges::any_of(
-      sockets, [&](const Socket& socket) { return inodes.contains(socket.info.idiag_inode); });
-}
-
 // The ports in one of the kernel's settings. One of them has a tab between the ends of its range.
 std::vector<NumberRange> PortsIn(absl::string_view sysctl) {
   const std::string list = absl::StrReplaceAll(ReadSysctl(sysctl).value_or(""), {{"\t", "-"}});
@@ -88,40 +80,6 @@ std::vector<NumberRange> PortsIn(absl::string_view sysctl) {
 }
 
 }  // namespace
-
-bool Socket::is_in_time_wait() const {
-  return protocol == IPPROTO_TCP && info.idiag_state == TCP_TIME_WAIT;
-}
-
-uint16_t Socket::port() const { return ntohs(info.id.idiag_sport); }
-
-absl::StatusOr<SocketFinder> SocketFinder::Open() {
-  RETURN_IF_ERROR(CheckSocketListing());
-  ASSIGN_OR_RETURN(UniqueFd netlink, OpenNetlink(NETLINK_SOCK_DIAG));
-  return SocketFinder(std::move(netlink));
-}
-
-std::optional<Socket> SocketFinder::Find(uint8_t protocol, const Endpoint& local,
-                                         const Endpoint& remote, uint32_t interface) const {
-  // udp_diag takes the two ends the other way round.
-  const Endpoint& source = protocol == IPPROTO_UDP ? remote : local;
-  const Endpoint& destination = protocol == IPPROTO_UDP ? local : remote;
-  inet_diag_req_v2 request = {
-      .sdiag_family = static_cast<uint8_t>(local.address.is_ipv6() ? AF_INET6 : AF_INET),
-      .sdiag_protocol = protocol,
-      .idiag_states = UINT32_MAX,
-      .id = {.idiag_sport = htons(source.port),
-             .idiag_dport = htons(destination.port),
-             .idiag_if = interface,
-             .idiag_cookie = {INET_DIAG_NOCOOKIE, INET_DIAG_NOCOOKIE}}};
-  source.address.bytes().copy(reinterpret_cast<char*>(request.id.idiag_src), sizeof(in6_addr));
-  destination.address.bytes().copy(reinterpret_cast<char*>(request.id.idiag_dst), sizeof(in6_addr));
-  std::vector<Socket> found;
-  Ask(netlink_.get(), SOCK_DIAG_BY_FAMILY, 0, request, found).IgnoreError();
-  // One that has been closed says that it is root's.
-  if (found.empty() || !found.front().is_held()) return std::nullopt;
-  return found.front();
-}
 
 absl::StatusOr<ClosedUdpSockets> ClosedUdpSockets::Open() {
   ASSIGN_OR_RETURN(UniqueFd netlink, OpenNetlink(NETLINK_SOCK_DIAG));
@@ -170,21 +128,6 @@ absl::StatusOr<std::vector<Socket>> ListReceivers() {
   return sockets;
 }
 
-std::set<uint32_t> SocketInodesOf(pid_t pid) {
-  const std::string directory = absl::StrCat("/proc/", pid, "/fd/");
-  std::set<uint32_t> inodes;
-  for (const std::string& name : ListDirectory(directory).value_or(std::vector<std::string>())) {
-    std::array<char, 32> link = {};
-    if (readlink((directory + name).c_str(), link.data(), link.size() - 1) < 0) continue;
-    absl::string_view target = link.data();
-    if (uint32_t inode = 0; absl::ConsumePrefix(&target, "socket:[") &&
-                            absl::SimpleAtoi(absl::StripSuffix(target, "]"), &inode)) {
-      inodes.insert(inode);
-    }
-  }
-  return inodes;
-}
-
 void Abort(const Socket& socket) {
   const inet_diag_req_v2 request = {.sdiag_family = socket.info.idiag_family,
                                     .sdiag_protocol = socket.protocol,
@@ -195,17 +138,16 @@ void Abort(const Socket& socket) {
 }
 
 absl::Status KillHolders(const std::vector<Socket>& sockets) {
-  ASSIGN_OR_RETURN(const std::vector<std::string> names, ListDirectory("/proc"));
+  std::set<uint32_t> inodes;
+  for (const Socket& socket : sockets) inodes.insert(socket.info.idiag_inode);
+  ASSIGN_OR_RETURN(const std::vector<pid_t> pids, ListProcesses());
   std::vector<UniqueFd> killed;
-  for (const std::string& name : names) {
-    pid_t pid = 0;
-    if (!absl::SimpleAtoi(name, &pid) || pid == getpid() || !HoldsAny(pid, sockets)) continue;
+  for (const pid_t pid : pids) {
+    if (pid == getpid() || !HoldsAny(pid, inodes)) continue;
     // Looking again once there is a handle rules out that the number has been reused.
-    UniqueFd process(static_cast<int>(syscall(SYS_pidfd_open, pid, 0)));
-    if (!HoldsAny(pid, sockets) ||
-        syscall(SYS_pidfd_send_signal, process.get(), SIGKILL, nullptr, 0) != 0) {
-      continue;
-    }
+    UniqueFd process = OpenProcess(pid);
+    if (!process.valid() || !HoldsAny(pid, inodes)) continue;
+    SignalProcess(process, SIGKILL);
     killed.push_back(std::move(process));
     LogWarning("killed process ", pid, ", which still held port ", sockets.front().port());
   }

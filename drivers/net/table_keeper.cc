@@ -12,6 +12,7 @@
 #include <string>
 
 #include "common/file.h"
+#include "common/pidfd.h"
 #include "common/status.h"
 #include "drivers/net/netlink.h"
 
@@ -84,7 +85,7 @@ absl::StatusOr<UniqueFd> KeptSocket(absl::string_view name) {
     ASSIGN_OR_RETURN(const UniqueFd fresh, OpenNetlink(NETLINK_NETFILTER));
     RETURN_IF_ERROR(StartTableKeeper(name, fresh.get()));
   }
-  const UniqueFd keeper(static_cast<int>(syscall(SYS_pidfd_open, FindKeeper(name), 0)));
+  const UniqueFd keeper = OpenProcess(FindKeeper(name));
   UniqueFd socket(static_cast<int>(syscall(SYS_pidfd_getfd, keeper.get(), kKeptDescriptor, 0)));
   if (!socket.valid()) return ErrnoError("cannot take the socket of nftables-keeper");
   // A user that was killed may have left answers unread.

@@ -4,9 +4,8 @@
 #include <sys/eventfd.h>
 
 #include <algorithm>
-#include <csignal>
 
-#include "absl/cleanup/cleanup.h"
+#include "common/periodic_thread.h"
 #include "common/status.h"
 
 namespace wireup::pmi {
@@ -46,12 +45,7 @@ void EventLoop::Post(std::function<void()> action) {
 
 void EventLoop::Start(std::function<bool()> after_each_turn,
                       std::function<void(const char*)> on_exception) {
-  sigset_t all;
-  sigset_t previous;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &previous);
-  const absl::Cleanup restore = [&previous] { pthread_sigmask(SIG_SETMASK, &previous, nullptr); };
-  thread_ = std::thread(
+  thread_ = StartBackgroundThread(
       [this, go_on = std::move(after_each_turn), on_exception = std::move(on_exception)] {
         pthread_setname_np(pthread_self(), "wireup-pmi");
         try {

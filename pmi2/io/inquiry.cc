@@ -1,11 +1,10 @@
 #include "pmi2/io/inquiry.h"
 
-#include <netdb.h>
-
 #include <algorithm>
 #include <optional>
 #include <utility>
 
+#include "common/net/address.h"
 #include "common/status.h"
 #include "pmi2/io/links.h"
 
@@ -18,11 +17,9 @@ absl::StatusOr<std::string> AddressFacing(const std::string& host) {
   for (Endpoint endpoint : endpoints) {
     const UniqueFd probe(socket(endpoint.address.ss_family, SOCK_DGRAM | SOCK_CLOEXEC, 0));
     auto* address = reinterpret_cast<sockaddr*>(&endpoint.address);
-    char text[NI_MAXHOST];
     if (connect(probe.get(), address, endpoint.size) == 0 &&
-        getsockname(probe.get(), address, &endpoint.size) == 0 &&
-        getnameinfo(address, endpoint.size, text, sizeof text, nullptr, 0, NI_NUMERICHOST) == 0) {
-      return text;
+        getsockname(probe.get(), address, &endpoint.size) == 0) {
+      return net::AddressText(endpoint.address);
     }
   }
   return ErrnoError("no route to ", host);

@@ -11,10 +11,10 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "common/file.h"
+#include "common/spawn.h"
 #include "common/status.h"
 #include "pmi2/core/network.h"
 #include "pmi2/io/sockets.h"
-#include "pmi2/io/spawn.h"
 
 namespace wireup::pmi {
 namespace {
@@ -55,7 +55,7 @@ absl::StatusOr<Launcher> StartLauncher(LauncherCommand command,
 
   const int far_end = link.second.get();
   ASSIGN_OR_RETURN(const pid_t pid,
-                   Spawn(std::move(command),
+                   Spawn({command.path, command.arguments, command.environment},
                          {.descriptors = {{input.get(), STDIN_FILENO}, {far_end, far_end}}}));
   return Launcher{pid, std::move(link.first)};
 }

@@ -8,7 +8,6 @@
 
 #include <cstdint>
 #include <set>
-#include <string>
 
 #include "common/unique_fd.h"
 
@@ -23,11 +22,8 @@ pid_t Unwrap(pid_t pid);
 // The kernel's letter, such as R for running, or '?'.
 char ProcessState(pid_t pid);
 
-// The TCP sockets in the network of `pid` that listen on `port`, or are connected to it.
-std::set<std::string> SocketsAtPort(pid_t pid, uint16_t port);
-
-// Whether the process or a descendant holds one of those.
-bool HoldsAny(pid_t pid, const std::set<std::string>& sockets);
+// Whether the process or a descendant holds one of `sockets`.
+bool FamilyHoldsAny(pid_t pid, const std::set<uint32_t>& sockets);
 
 }  // namespace wireup::pmi
 

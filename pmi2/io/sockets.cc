@@ -10,6 +10,7 @@
 #include <chrono>
 #include <cstring>
 
+#include "common/net/address.h"
 #include "common/status.h"
 
 namespace wireup::pmi {
@@ -171,16 +172,10 @@ std::string DescribeInterfaces(absl::string_view host) {
   ifaddrs* interfaces = nullptr;
   if (getifaddrs(&interfaces) != 0) return text + ")";
   for (const ifaddrs* entry = interfaces; entry != nullptr; entry = entry->ifa_next) {
-    if (entry->ifa_addr == nullptr || (entry->ifa_flags & IFF_LOOPBACK) != 0) continue;
-    const int family = entry->ifa_addr->sa_family;
-    const void* address = nullptr;
-    if (family == AF_INET) address = &reinterpret_cast<sockaddr_in*>(entry->ifa_addr)->sin_addr;
-    if (family == AF_INET6) address = &reinterpret_cast<sockaddr_in6*>(entry->ifa_addr)->sin6_addr;
-    char numeric[INET6_ADDRSTRLEN];
-    if (address == nullptr || inet_ntop(family, address, numeric, sizeof numeric) == nullptr)
-      continue;
-    const std::string item = absl::StrCat(",(", entry->ifa_name,
-                                          family == AF_INET ? ",IP_V4," : ",IP_V6,", numeric, ")");
+    const auto address = net::IpAddress::FromSocketAddress(entry->ifa_addr);
+    if (!address || (entry->ifa_flags & IFF_LOOPBACK) != 0) continue;
+    const std::string item = absl::StrCat(
+        ",(", entry->ifa_name, address->is_ipv6() ? ",IP_V6," : ",IP_V4,", address->text(), ")");
     if (text.size() + item.size() < kMaxBytes) text += item;
   }
   freeifaddrs(interfaces);

@@ -9,8 +9,9 @@
 #include <cstring>
 
 #include "absl/strings/numbers.h"
+#include "common/pidfd.h"
+#include "common/proc.h"
 #include "common/status.h"
-#include "pmi2/io/pidfd.h"
 #include "pmi2/io/process_facts.h"
 #include "pmi2/io/sockets.h"
 
@@ -95,7 +96,7 @@ void TaskChannels::HangUp(int client) {
 }
 
 void TaskChannels::Inspect(uint16_t meeting_port, proto::NodeStatus& status) const {
-  std::optional<std::set<std::string>> at_port;  // The tasks share a network.
+  std::optional<PortSockets> at_port;  // The tasks share a network.
   for (int task = 0; task < std::ssize(tasks_); ++task) {
     const pid_t pid = FindExit(task) ? 0 : PidOf(tasks_[task].process);
     const pid_t program = pid == 0 ? 0 : Unwrap(pid);
@@ -103,8 +104,9 @@ void TaskChannels::Inspect(uint16_t meeting_port, proto::NodeStatus& status) con
     status.mutable_process_states()->push_back(ProcessState(program));
     if (meeting_port == 0 || pid == 0 || status.states(task) != proto::RANK_NOT_CONNECTED) continue;
     if (!at_port) at_port = SocketsAtPort(pid, meeting_port);
-    status.set_states(
-        task, HoldsAny(pid, *at_port) ? proto::RANK_AT_MEETING : proto::RANK_BEFORE_MEETING);
+    const bool is_there =
+        FamilyHoldsAny(pid, at_port->callers) || FamilyHoldsAny(pid, at_port->listeners);
+    status.set_states(task, is_there ? proto::RANK_AT_MEETING : proto::RANK_BEFORE_MEETING);
   }
 }
 

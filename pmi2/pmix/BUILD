@@ -45,10 +45,7 @@ wireup_library(
     srcs = ["peer.cc"],
     hdrs = ["peer.h"],
     visibility = ["//:pmi2_users"],
-    deps = [
-        "//common:status",
-        "//common:unique_fd",
-    ],
+    deps = ["//common/net:socket_table"],
 )
 
 wireup_library(

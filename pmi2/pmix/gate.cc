@@ -40,7 +40,7 @@ void Gate::SetPaused(bool paused) {
 void Gate::Close() { listener_.reset(); }
 
 void Gate::ShareTaskNetwork() const {
-  const UniqueFd table = OpenSocketTable();
+  const UniqueFd table = net::OpenSocketTable();
   if (table.valid()) SendWithDescriptor(task_end_.get(), "t", table.get(), MSG_DONTWAIT);
 }
 
@@ -60,17 +60,17 @@ void Gate::Accept() {
 
 absl::StatusOr<uid_t> Gate::FindOwner(int connection) {
   if (!own_table_.valid()) {
-    own_table_ = OpenSocketTable();
+    own_table_ = net::OpenSocketTable();
     if (!own_table_.valid()) return ErrnoError("cannot open a sock_diag socket");
-    const absl::Status usable = CheckSocketTable(own_table_.get(), listener_->fd());
+    const absl::Status usable = CheckSocketTable(own_table_, listener_->fd());
     if (!usable.ok()) return absl::UnavailableError(usable.message());
   }
-  absl::StatusOr<uid_t> owner = FindPeerOwner(own_table_.get(), connection);
+  absl::StatusOr<uid_t> owner = FindPeerOwner(own_table_, connection);
   if (!absl::IsNotFound(owner.status())) return owner;
   if (char byte[1]; !task_table_.valid()) {
     ReceiveWithDescriptor(from_tasks_.get(), byte, task_table_);
   }
-  return task_table_.valid() ? FindPeerOwner(task_table_.get(), connection) : owner;
+  return task_table_.valid() ? FindPeerOwner(task_table_, connection) : owner;
 }
 
 }  // namespace wireup::pmi

@@ -9,10 +9,10 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_replace.h"
+#include "common/pidfd.h"
+#include "common/spawn.h"
 #include "common/status.h"
-#include "pmi2/io/pidfd.h"
 #include "pmi2/io/sockets.h"
-#include "pmi2/io/spawn.h"
 
 namespace wireup::pmi {
 namespace {

@@ -7,20 +7,16 @@
 #include <sys/types.h>
 
 #include "absl/status/statusor.h"
-#include "common/unique_fd.h"
+#include "common/net/socket_table.h"
 
 namespace wireup::pmi {
 
-// A netlink socket that sees the sockets of the caller's network namespace, whoever uses it later.
-// Invalid on failure. It may be called between fork and exec.
-UniqueFd OpenSocketTable();
-
 // The user who made the far end of `connection`, an accepted IPv4 TCP socket. NotFound if that end
 // is not open in the namespace of `table`.
-absl::StatusOr<uid_t> FindPeerOwner(int table, int connection);
+absl::StatusOr<uid_t> FindPeerOwner(const UniqueFd& table, int connection);
 
 // Fails if the kernel would never find an owner: it lacks its tcp_diag module.
-absl::Status CheckSocketTable(int table, int listener);
+absl::Status CheckSocketTable(const UniqueFd& table, int listener);
 
 }  // namespace wireup::pmi
 

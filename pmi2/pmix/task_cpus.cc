@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "common/file.h"
+#include "common/proc.h"
 #include "common/ranges.h"
 #include "common/status.h"
 
@@ -38,7 +38,7 @@ void TaskCpus::EnterTask(int task) const { processes_[task] = getpid(); }
 bool TaskCpus::IsStarting(int task) const {
   const pid_t process = processes_[task];
   if (process == 0) return true;
-  const std::string stat = ReadFile(absl::StrCat("/proc/", process, "/stat"), 4096).value_or(")");
+  const std::string stat = ReadProcFile(process, "stat");
   unsigned flags = 0;
   std::sscanf(stat.c_str() + (stat.rfind(')') + 1), " %*c %*d %*d %*d %*d %*d %u", &flags);
   return (flags & kForkedWithoutExec) != 0;

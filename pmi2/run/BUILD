@@ -49,6 +49,7 @@ wireup_library(
         ":node_messages",
         "//common:edit_distance",
         "//common:log",
+        "//common:process",
         "//common:ranges",
         "//common:unique_fd",
         "//pmi2/core:network",

@@ -5,12 +5,10 @@
 #include <sys/wait.h>
 
 #include <csignal>
-#include <string>
 #include <thread>
 #include <vector>
 
-#include "absl/strings/numbers.h"
-#include "common/file.h"
+#include "common/proc.h"
 
 namespace wireup::pmi2run {
 namespace {
@@ -50,11 +48,8 @@ void KillDescendants(std::chrono::milliseconds grace) {
   // Each generation that dies hands us the next.
   while (HasChildren()) {
     std::vector<pid_t> killed;
-    for (const std::string& name : ListDirectory("/proc").value_or(std::vector<std::string>())) {
-      pid_t pid = 0;
-      if (absl::SimpleAtoi(name, &pid) && IsChild(pid) && kill(pid, SIGKILL) == 0) {
-        killed.push_back(pid);
-      }
+    for (const pid_t pid : ListProcesses().value_or(std::vector<pid_t>())) {
+      if (IsChild(pid) && kill(pid, SIGKILL) == 0) killed.push_back(pid);
     }
     if (killed.empty()) return;
     for (const pid_t pid : killed) waitpid(pid, nullptr, 0);

@@ -11,6 +11,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
+#include "common/spawn.h"
 #include "common/status.h"
 #include "pmi2/launch/allocation.h"
 
@@ -19,10 +20,6 @@ namespace {
 
 // Slurm numbers its batch and interactive steps above this.
 constexpr uint32_t kMaxStepId = 0xfffffff0;
-
-std::string Variable(const char* name) {
-  return std::string(absl::NullSafeStringView(std::getenv(name)));
-}
 
 // People write a host's name in any letter case, and with or without its domain.
 std::string ShortName(const std::string& name) {
@@ -144,14 +141,14 @@ Surroundings Surroundings::Find() {
   Surroundings here = {
       .host = names.nodename[0] == '\0' ? "localhost" : names.nodename,
       .cpus = sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : 1,
-      .node = Variable("SLURMD_NODENAME"),
-      .in_task = absl::SimpleAtoi(Variable("SLURM_STEP_ID"), &step) && step <= kMaxStepId};
-  if (Variable("SLURM_JOB_ID").empty()) return here;
-  const std::string nodes = Variable("SLURM_JOB_NODELIST");
-  here.allocation = pmi::AllocationSlots(nodes, Variable("SLURM_TASKS_PER_NODE"), 1);
+      .node = OwnVariable("SLURMD_NODENAME"),
+      .in_task = absl::SimpleAtoi(OwnVariable("SLURM_STEP_ID"), &step) && step <= kMaxStepId};
+  if (OwnVariable("SLURM_JOB_ID").empty()) return here;
+  const std::string nodes = OwnVariable("SLURM_JOB_NODELIST");
+  here.allocation = pmi::AllocationSlots(nodes, OwnVariable("SLURM_TASKS_PER_NODE"), 1);
   if (here.allocation.empty()) {
     here.allocation =
-        pmi::AllocationSlots(nodes, Variable("SLURM_JOB_CPUS_PER_NODE"), pmi::CpusPerTask());
+        pmi::AllocationSlots(nodes, OwnVariable("SLURM_JOB_CPUS_PER_NODE"), pmi::CpusPerTask());
   }
   return here;
 }

@@ -8,9 +8,9 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "common/spawn.h"
 #include "common/status.h"
 #include "common/version.h"
-#include "pmi2/io/spawn.h"
 #include "pmi2/run/command_line.h"
 #include "pmi2/run/descendants.h"
 #include "pmi2/run/options.h"
@@ -70,7 +70,7 @@ int Run(const Job& job) {
 
 int Main(const std::vector<std::string>& words) {
   if (words.size() == 1 && words[0] == kNodeArgument) ServeNode(PrepareProcess());
-  absl::StatusOr<CommandLine> line = ParseCommandLine(words, {pmi::OwnEnvironment()});
+  absl::StatusOr<CommandLine> line = ParseCommandLine(words, {OwnEnvironment()});
   if (!line.ok()) return Misuse(line.status());
   if (line->help) return std::fputs(Usage().c_str(), stdout) < 0 ? 1 : 0;
   if (line->version) return std::printf("pmi2run (Wireup) %s\n", kVersion) < 0 ? 1 : 0;

@@ -14,9 +14,9 @@
 #include "absl/strings/match.h"
 #include "common/hostlist.h"
 #include "common/mutex.h"
+#include "common/spawn.h"
 #include "common/status.h"
 #include "pmi2/io/launchers.h"
-#include "pmi2/io/spawn.h"
 #include "pmi2/launch/allocation.h"
 #include "pmi2/run/message_lines.h"
 #include "pmi2/run/output.h"
@@ -167,11 +167,11 @@ class SrunStep final : public RemoteRanks {
     const UniqueFd srun_ends[] = {UniqueFd(input[0]), UniqueFd(output[1])};
     to_nodes_.reset(input[1]);
     UniqueFd from_nodes(output[0]);
-    ASSIGN_OR_RETURN(srun_, pmi::Spawn({"srun", SrunCommand(nodes_), std::move(environment)},
-                                       {.descriptors = {{input[0], STDIN_FILENO},
-                                                        {output[1], STDOUT_FILENO},
-                                                        {output[1], STDERR_FILENO}},
-                                        .own_session = true}));
+    ASSIGN_OR_RETURN(srun_, Spawn({"srun", SrunCommand(nodes_), std::move(environment)},
+                                  {.descriptors = {{input[0], STDIN_FILENO},
+                                                   {output[1], STDOUT_FILENO},
+                                                   {output[1], STDERR_FILENO}},
+                                   .own_session = true}));
     return from_nodes;
   }
 

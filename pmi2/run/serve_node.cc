@@ -12,10 +12,10 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "common/mutex.h"
+#include "common/spawn.h"
 #include "common/status.h"
 #include "pmi2/core/layout.h"
 #include "pmi2/io/sockets.h"
-#include "pmi2/io/spawn.h"
 #include "pmi2/run/descendants.h"
 #include "pmi2/run/local_ranks.h"
 #include "pmi2/run/message_lines.h"
@@ -28,25 +28,14 @@ namespace {
 
 constexpr size_t kPacketBytes = 1500;
 
-std::string Variable(const char* name) {
-  return std::string(absl::NullSafeStringView(std::getenv(name)));
-}
-
 // A node's name need not be a host name. Slurm then knows its address.
 std::string AddressOfNode(const std::string& node) {
-  auto ends = pmi::SocketPair();
-  if (!ends.ok() || pmi::Resolve(node, 1).ok()) return node;
-  const pmi::LauncherCommand sinfo = {
-      "sinfo",
-      {"sinfo", "--noheader", "--all", "--format=%o", "--nodes=" + node},
-      pmi::OwnEnvironment()};
-  const absl::StatusOr<pid_t> pid =
-      pmi::Spawn(sinfo, {.descriptors = {{ends->second.get(), STDOUT_FILENO}}});
-  if (!pid.ok()) return "";
-  waitpid(*pid, nullptr, 0);
-  char text[256];
-  const ssize_t size = recv(ends->first.get(), text, sizeof text, MSG_DONTWAIT);
-  const absl::string_view lines(text, std::max<ssize_t>(size, 0));
+  if (pmi::Resolve(node, 1).ok()) return node;
+  const std::string lines =
+      OutputOf({"sinfo",
+                {"sinfo", "--noheader", "--all", "--format=%o", "--nodes=" + node},
+                OwnEnvironment()})
+          .value_or("");
   return std::string(absl::StripAsciiWhitespace(lines.substr(0, lines.find('\n'))));
 }
 
@@ -98,7 +87,7 @@ class Node {
     if (pipe2(input, O_CLOEXEC) != 0) return ErrnoError("pipe");
     const UniqueFd ranks_end(input[0]);
     LocalOptions options = {.agent = {.name = name_,
-                                      .leader_address = Variable("SLURM_LAUNCH_NODE_IPADDR"),
+                                      .leader_address = OwnVariable("SLURM_LAUNCH_NODE_IPADDR"),
                                       .resolve = AddressOfNode},
                             .signal_mask = rank_signal_mask,
                             .input = input[0]};
@@ -216,10 +205,10 @@ class Node {
 
   static uint32_t TaskNumber() {
     uint32_t number = 0;
-    return absl::SimpleAtoi(Variable("SLURM_PROCID"), &number) ? number : 0;
+    return absl::SimpleAtoi(OwnVariable("SLURM_PROCID"), &number) ? number : 0;
   }
 
-  const std::string name_ = Variable("SLURMD_NODENAME");
+  const std::string name_ = OwnVariable("SLURMD_NODENAME");
   const uint32_t index_ = TaskNumber();
   std::promise<proto::Plan> plan_;
   bool has_failed_[2] = {};           // Whether a rank has, with a status or by a signal.

@@ -5,8 +5,8 @@
 #include <future>
 #include <thread>
 
+#include "common/spawn.h"
 #include "common/status.h"
-#include "pmi2/io/spawn.h"
 #include "pmi2/launch/job_settings.h"
 #include "pmi2/run/descendants.h"
 #include "pmi2/run/local_ranks.h"
@@ -238,7 +238,7 @@ class Supervisor {
                                       "-prepend-pattern=" + line_.output.label};
     words.insert(words.end(),
                  {"-wdir", line_.programs[0].directory, "--", program == ":" ? "./:" : program});
-    return {OwnPath(), std::move(words), pmi::OwnEnvironment()};
+    return {OwnPath(), std::move(words), OwnEnvironment()};
   }
 
   // Whatever can block has a thread of its own, so that signals are always heard.

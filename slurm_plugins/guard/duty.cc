@@ -1,18 +1,12 @@
 #include "slurm_plugins/guard/duty.h"
 
-#include <fcntl.h>
-#include <spawn.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 
-#include <array>
-
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "common/file.h"
 #include "common/log.h"
+#include "common/spawn.h"
 #include "common/status.h"
 #include "common/version.h"
 #include "drivers/federation/backend.h"
@@ -23,7 +17,7 @@
 namespace wireup::guard {
 namespace {
 
-constexpr size_t kMaxOutputBytes = 1 << 20;
+constexpr size_t kMaxNameBytes = 4096;
 
 std::optional<NumberRange> FederationPorts(const Settings& settings) {
   const auto options = federation::ReadOptions(settings, federation::VendorBuiltIn());
@@ -38,17 +32,13 @@ std::string StampOf(const std::string& path) {
   return absl::StrCat(file.st_ino, ":", file.st_mtim.tv_sec, ".", file.st_mtim.tv_nsec, " ");
 }
 
-std::string Contents(const UniqueFd& file) {
-  return ReadFile(absl::StrCat("/proc/self/fd/", file.get()), kMaxOutputBytes).value_or("");
-}
-
 }  // namespace
 
 std::optional<Duty> ReadDuty(const SlurmCluster& cluster) {
   const Settings settings = cluster.LoadSettings();
   Duty duty = {.options = ReadOptions(settings).value_or(Options()),
                .trusted = {0, cluster.SlurmUser()},
-               .node_name = ReadFile(kNodeFile, kMaxOutputBytes).value_or(cluster.OwnNodeName()),
+               .node_name = ReadFile(kNodeFile, kMaxNameBytes).value_or(cluster.OwnNodeName()),
                .ports = kUserPorts};
   duty.guards_jobs = duty.options.turned_on || cluster.SwitchType().ends_with("job_firewall");
   if (!duty.guards_jobs) {
@@ -86,22 +76,7 @@ std::string Describe(const std::optional<Duty>& duty, const SlurmCluster& cluste
 }
 
 absl::StatusOr<std::string> CheckWith(const std::string& program) {
-  const UniqueFd output(memfd_create("output", MFD_CLOEXEC));
-  const UniqueFd errors(memfd_create("errors", MFD_CLOEXEC));
-  posix_spawn_file_actions_t files;
-  posix_spawn_file_actions_init(&files);
-  posix_spawn_file_actions_adddup2(&files, output.get(), STDOUT_FILENO);
-  posix_spawn_file_actions_adddup2(&files, errors.get(), STDERR_FILENO);
-  const std::array<const char*, 3> words = {program.c_str(), "--check"};
-  pid_t pid = 0;
-  const int error =
-      posix_spawn(&pid, words[0], &files, nullptr, const_cast<char**>(words.data()), environ);
-  posix_spawn_file_actions_destroy(&files);
-  if (error != 0) return absl::ErrnoToStatus(error, "cannot run " + program);
-  int status = -1;
-  waitpid(pid, &status, 0);
-  if (status == 0) return Contents(output);
-  return absl::FailedPreconditionError(absl::StripAsciiWhitespace(Contents(errors)));
+  return OutputOf({program, {program, "--check"}, OwnEnvironment()});
 }
 
 std::string FileStamps(const std::string& program) {

@@ -1,13 +1,12 @@
 #include "slurm_plugins/mpi/node_side.h"
 
-#include <netdb.h>
-
 #include <atomic>
 #include <csignal>
 
 #include "common/file.h"
 #include "common/log.h"
 #include "common/multi_prog.h"
+#include "common/net/address.h"
 #include "common/ranges.h"
 #include "common/status.h"
 #include "pmi2/launch/mpi_libraries.h"
@@ -27,18 +26,12 @@ namespace {
 
 bool IsHeterogeneous(const stepd_step_rec_t& step) { return step.het_job_offset != NO_VAL; }
 
-std::string Numeric(const slurm_addr_t& address) {
-  char text[NI_MAXHOST] = "";
-  getnameinfo(reinterpret_cast<const sockaddr*>(&address), sizeof address, text, sizeof text,
-              nullptr, 0, NI_NUMERICHOST);
-  return text;
-}
-
 // The name comes from the user's srun, and root must not be sent just anywhere. So it must be that
 // of a node: one in slurm.conf, or a dynamic one that slurmctld knows.
 std::string AddressOfNode(std::string node) {
   slurm_addr_t address = {};
-  if (slurm_conf_get_addr(node.c_str(), &address, 0) == SLURM_SUCCESS) return Numeric(address);
+  if (slurm_conf_get_addr(node.c_str(), &address, 0) == SLURM_SUCCESS)
+    return net::AddressText(address);
   node_info_msg_t* reply = nullptr;
   if (slurm_load_node_single(&reply, node.data(), SHOW_ALL) != SLURM_SUCCESS) return "";
   const char* known = reply->record_count == 1 ? reply->node_array[0].node_addr : nullptr;
@@ -142,7 +135,7 @@ class AgentNode final : public NodeSide {
     pmi::NodeOptions options = {.invitation = std::move(invitation),
                                 .name = step.node_name,
                                 .tasks = PlaceTasks(step, programs),
-                                .leader_address = Numeric(step.msg->orig_addr),
+                                .leader_address = net::AddressText(step.msg->orig_addr),
                                 .ports = NodePorts(settings, srun_ports),
                                 .link_timeout_seconds = settings.link_timeout_seconds,
                                 .store_bytes = settings.store_bytes};

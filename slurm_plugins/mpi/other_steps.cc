@@ -14,11 +14,6 @@
 namespace wireup::slurm {
 namespace {
 
-size_t CountHosts(const char* hostlist) {
-  const auto hosts = ExpandHostlist(absl::NullSafeStringView(hostlist));
-  return hosts.ok() ? hosts->size() : 0;
-}
-
 // Whether some node took it.
 bool Forward(const std::string& hostlist, std::string path, const std::string& message) {
   // Slurm replaces it with the list of those that failed.

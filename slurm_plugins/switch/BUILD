@@ -52,7 +52,7 @@ wireup_library(
         "//common:hostlist",
         "//common:periodic_thread",
         "//drivers:registry",
-        "//drivers/net:address",
+        "//common/net:address",
         "//slurm_plugins/support:compat",
         "//slurm_plugins/support:plugin",
     ],

@@ -3,8 +3,8 @@
 #include "common/file.h"
 #include "common/hostlist.h"
 #include "common/log.h"
+#include "common/net/address.h"
 #include "common/status.h"
-#include "drivers/net/address.h"
 #include "slurm_plugins/support/plugin.h"
 #include "slurm_plugins/switch/layout.h"
 // Slurm's headers come last.
@@ -24,12 +24,6 @@ std::string TakeText(char* text) {
   return copy;
 }
 
-// Empty if there is none.
-std::string AddressText(const sockaddr_storage& address) {
-  const auto found = net::IpAddress::FromSocketAddress(reinterpret_cast<const sockaddr*>(&address));
-  return found ? found->text() : "";
-}
-
 absl::StatusOr<std::string> NodeAddress(const std::string& node_name) {
   slurm_addr_t address = {};
   if (running_in_slurmctld()) {
@@ -39,7 +33,7 @@ absl::StatusOr<std::string> NodeAddress(const std::string& node_name) {
   } else {
     slurm_conf_get_addr(node_name.c_str(), &address, 0);
   }
-  if (std::string text = AddressText(address); !text.empty()) return text;
+  if (std::string text = net::AddressText(address); !text.empty()) return text;
   return absl::NotFoundError(absl::StrCat("cannot find the address of node ", node_name));
 }
 
@@ -235,7 +229,7 @@ absl::StatusOr<NodeStep> DescribeStep(const stepd_step_rec_t& step) {
   }
   ASSIGN_OR_RETURN(result.job_nodes, ExpandHostlist(JobNodesOf(step)));
   ASSIGN_OR_RETURN(result.heterogeneous, DescribeComponents(step));
-  result.launcher_address = AddressText(launch.orig_addr);
+  result.launcher_address = net::AddressText(launch.orig_addr);
   if ((step.flags & LAUNCH_MULTI_PROG) != 0 && step.argc > 1) {
     result.multi_prog = Text(step.argv[1]);
   }

@@ -24,13 +24,20 @@ wireup_binary(
     visibility = ["//:slurm_plugins_users"],
     deps = [
         ":doctor",
-        "//common:report",
+        ":json",
         "//common:state_file",
         "//common:version",
         "//pmi2/io:inquiry",
         "//slurm_plugins/guard:slurm_cluster",
         "@system//:run_path",
     ],
+)
+
+wireup_library(
+    name = "json",
+    srcs = ["json.cc"],
+    hdrs = ["json.h"],
+    deps = ["//common:report"],
 )
 
 wireup_library(
@@ -176,6 +183,7 @@ wireup_test(
     srcs = ["wireupctl_test.cc"],
     data = [":wireupctl"],
     deps = [
+        ":json",
         "//common:state_file",
         "//common:version",
         "//testing:federation_examples",

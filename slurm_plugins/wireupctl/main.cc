@@ -10,6 +10,7 @@
 #include "common/version.h"
 #include "slurm_plugins/wireupctl/discover.h"
 #include "slurm_plugins/wireupctl/doctor.h"
+#include "slurm_plugins/wireupctl/json.h"
 #include "slurm_plugins/wireupctl/refusals.h"
 #include "slurm_plugins/wireupctl/show.h"
 #include "slurm_plugins/wireupctl/status.h"

@@ -1,18 +1,15 @@
 #include "slurm_plugins/wireupctl/pmix_checks.h"
 
 #include <netinet/in.h>
-#include <sys/mman.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-#include <array>
 #include <cstdlib>
 
 #include "common/file.h"
+#include "common/spawn.h"
 #include "common/status.h"
 #include "common/unique_fd.h"
-#include "pmi2/io/spawn.h"
 #include "pmi2/launch/mpi_libraries.h"
 #include "pmi2/pmix/peer.h"
 
@@ -22,19 +19,10 @@ namespace {
 // The first line that `program --trial` prints, which names libpmix. If it fails, that line is the
 // error. As slurmstepd does, this gives the program none of the administrator's variables.
 absl::StatusOr<std::string> RunTrial(const std::string& program) {
-  const UniqueFd output(memfd_create("output", MFD_CLOEXEC));
-  if (!output.valid()) return ErrnoError("memfd_create");
-  ASSIGN_OR_RETURN(
-      const pid_t child,
-      pmi::Spawn({program, {program, "--trial"}},
-                 {.descriptors = {{output.get(), STDOUT_FILENO}, {output.get(), STDERR_FILENO}}}));
-  int status = -1;
-  TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
-  std::array<char, 512> text = {};
-  if (pread(output.get(), text.data(), text.size() - 1, 0) < 0) return ErrnoError("pread");
-  std::string line = text.data();
-  line = line.substr(0, line.find('\n'));
-  if (status == 0) return line;
+  const absl::StatusOr<std::string> output = OutputOf({program, {program, "--trial"}});
+  const std::string text = output.value_or(std::string(output.status().message()));
+  const std::string line = text.substr(0, text.find('\n'));
+  if (output.ok()) return line;
   return absl::FailedPreconditionError(absl::StrCat(program, " --trial fails: ", line));
 }
 
@@ -45,7 +33,7 @@ absl::Status TrySocketTable() {
       listen(listener.get(), 1) != 0) {
     return ErrnoError("cannot listen on 127.0.0.1");
   }
-  return pmi::CheckSocketTable(pmi::OpenSocketTable().get(), listener.get());
+  return pmi::CheckSocketTable(net::OpenSocketTable(), listener.get());
 }
 
 }  // namespace

@@ -16,11 +16,6 @@
 namespace wireup::wireupctl {
 namespace {
 
-size_t CountHosts(const char* hostlist) {
-  const auto hosts = ExpandHostlist(absl::NullSafeStringView(hostlist));
-  return hosts.ok() ? hosts->size() : 0;
-}
-
 absl::Status JobError(void* handle, uint32_t job) {
   const int cause = errno;
   return absl::UnknownError(

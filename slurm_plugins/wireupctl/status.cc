@@ -17,6 +17,7 @@
 #include "common/report.h"
 #include "common/status.h"
 #include "pmi2/io/inquiry.h"
+#include "slurm_plugins/wireupctl/json.h"
 #include "slurm_plugins/wireupctl/slurm_library.h"
 
 namespace wireup::wireupctl {

@@ -6,6 +6,7 @@
 
 #include "common/state_file.h"
 #include "common/version.h"
+#include "slurm_plugins/wireupctl/json.h"
 #include "testing/federation_examples.h"
 #include "testing/status_matchers.h"
 #include "testing/temp_directory.h"
@@ -82,6 +83,25 @@ TEST_F(WireupctlTest, DiscoverTakesTheNodesAddressFromSlurmConf) {
                                    "Address=127.0.0.1\n")));
   EXPECT_THAT(Run("discover --node n2 nowhere0"), Pair(1, HasSubstr("no interface nowhere0")));
   EXPECT_THAT(Run("discover --node n2 lo lo lo"), Pair(1, HasSubstr("at most 2 adapters")));
+}
+
+TEST(JsonTest, IsValidWhateverTheBytes) {
+  const Report report = {.format = "sample",
+                         .fields = {{"count", UINT64_MAX}, {"live", true}},
+                         .tables = {{"steps", {"name", "key"}, {{"a\n\"é\xff", -1}}}, {"jobs"}}};
+  EXPECT_EQ(wireupctl::ReportAsJson(report), R"({
+  "format": "sample",
+  "count": 18446744073709551615,
+  "live": true,
+  "steps": [
+    {
+      "name": "a\n\"é�",
+      "key": -1
+    }
+  ],
+  "jobs": []
+}
+)");
 }
 
 }  // namespace

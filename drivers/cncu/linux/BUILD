@@ -33,6 +33,7 @@ wireup_library(
         "//common:clock",
         "//common:file",
         "//common:log",
+        "//common:process",
         "//common:remove_tree",
         "//drivers/cncu:backend",
         "//drivers/cncu:options",

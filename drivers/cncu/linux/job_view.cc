@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include <array>
-#include <climits>
 #include <cstdint>
 #include <deque>
 #include <utility>
@@ -33,14 +32,7 @@ constexpr int kMoveMountEmptyPaths = 0x4 | 0x40;
 constexpr int kOpenAt2 = 437;
 constexpr uint64_t kResolveNoMagicLinks = 0x2;
 
-// Empty unless it is a symbolic link.
-std::string ReadLink(int directory, const std::string& name) {
-  std::array<char, PATH_MAX> target = {};
-  const ssize_t size = readlinkat(directory, name.c_str(), target.data(), target.size());
-  return size < 0 ? "" : std::string(target.data(), size);
-}
-
-std::string NameOf(int fd) { return ReadLink(AT_FDCWD, PathOf(fd)); }
+std::string NameOf(int fd) { return ReadLink(PathOf(fd)); }
 
 std::deque<std::string> NamesIn(absl::string_view path) {
   return absl::StrSplit(path, '/', absl::SkipEmpty());
@@ -75,7 +67,7 @@ absl::StatusOr<Way> Follow(const std::string& path) {
       return Way();
     }
     way.missing.pop_front();
-    const std::string target = ReadLink(next.get(), "");
+    const std::string target = ReadLink("", next.get());
     if (target.empty()) {
       way.found = std::move(next);
       continue;
@@ -169,7 +161,7 @@ absl::StatusOr<UniqueFd> JobView::MakePath(const Place& place, const std::string
     if (absl::IsPermissionDenied(made)) made = make();
     RETURN_IF_ERROR(made);
     fd.reset(openat(fd.get(), name.c_str(), kPathOnly | O_NOFOLLOW));
-    if (name == ".." || !ReadLink(fd.get(), "").empty() ||
+    if (name == ".." || !ReadLink("", fd.get()).empty() ||
         MountOf(fd.get()).value_or("") != private_mount) {
       return absl::AbortedError(absl::StrCat(place.Path(), " has .. in it, or has just changed"));
     }

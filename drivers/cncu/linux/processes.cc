@@ -2,11 +2,9 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <csignal>
 #include <map>
 #include <string>
@@ -16,6 +14,8 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "common/file.h"
+#include "common/pidfd.h"
+#include "common/proc.h"
 #include "common/status.h"
 
 namespace wireup::cncu {
@@ -26,11 +26,7 @@ constexpr size_t kMaxStatusBytes = size_t{1} << 20;
 
 // Such as "ipc:[4026532401]". Empty for a thread that has exited. Reading the link is several
 // times cheaper than stat(), which makes an inode for the namespace.
-std::string NamespaceAt(const std::string& link) {
-  std::array<char, 64> target = {};
-  const ssize_t size = readlink(link.c_str(), target.data(), target.size());
-  return {target.data(), static_cast<size_t>(std::max<ssize_t>(size, 0))};
-}
+std::string NamespaceAt(const std::string& link) { return ReadLink(link); }
 
 std::string NamespaceName(const char* type, int fd) {
   struct stat info = {};
@@ -56,10 +52,8 @@ class ProcessScan {
       return absl::FailedPreconditionError("refusing to kill the processes of our own namespace");
     }
     ASSIGN_OR_RETURN(pid_t seen, NewestPid());
-    ASSIGN_OR_RETURN(const std::vector<std::string> names, ListDirectory("/proc"));
-    for (const std::string& name : names) {
-      if (pid_t pid = 0; absl::SimpleAtoi(name, &pid)) KillIfInside(pid);
-    }
+    ASSIGN_OR_RETURN(const std::vector<pid_t> pids, ListProcesses());
+    for (const pid_t pid : pids) KillIfInside(pid);
     // A process that keeps forking and exiting can escape every listing. So also check the ids that
     // were given out during the listing. Checking is faster than forking, so this catches up.
     while (signalled_.empty()) {
@@ -77,9 +71,7 @@ class ProcessScan {
     if (!IsInside(path) || access(absl::StrCat("/proc/self/task/", pid).c_str(), F_OK) == 0) return;
     // The descriptor stays with this process, should it exit and another get its id.
     const UniqueFd process(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-    if (process.valid() && IsInside(path)) {
-      syscall(SYS_pidfd_send_signal, process.get(), SIGKILL, nullptr, 0);
-    }
+    if (process.valid() && IsInside(path)) SignalProcess(process, SIGKILL);
     signalled_.insert(pid);
   }
 

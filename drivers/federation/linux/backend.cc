@@ -216,10 +216,7 @@ class LinuxBackend final : public Backend {
   }
 
   // Empty if the window is not loaded.
-  std::string KeyOn(uint16_t port) const {
-    std::array<char, 8> key = {};
-    return readlink(PortOwnerPath(port).c_str(), key.data(), key.size() - 1) > 0 ? key.data() : "";
-  }
+  std::string KeyOn(uint16_t port) const { return ReadLink(PortOwnerPath(port)); }
 
   bool IsLoadedBy(const LocalWindows& windows, uint16_t port) const {
     return KeyOn(port) == absl::StrCat(windows.key);

@@ -6,7 +6,7 @@
 #include <set>
 #include <string>
 
-#include "drivers/net/address.h"
+#include "common/net/address.h"
 
 namespace wireup::federation {
 

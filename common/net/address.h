@@ -1,5 +1,5 @@
-#ifndef WIREUP_DRIVERS_NET_ADDRESS_H_
-#define WIREUP_DRIVERS_NET_ADDRESS_H_
+#ifndef WIREUP_COMMON_NET_ADDRESS_H_
+#define WIREUP_COMMON_NET_ADDRESS_H_
 
 #include <sys/socket.h>
 
@@ -65,9 +65,13 @@ struct Endpoint {
   auto operator<=>(const Endpoint&) const = default;
 };
 
+// In numbers, as the resolver takes it: with the interface, if it is link-local. Empty for another
+// family.
+std::string AddressText(const sockaddr_storage& address);
+
 // The addresses of a host name, or none. May wait for the resolver, so hold no lock. Thread-safe.
 std::vector<IpAddress> Resolve(const std::string& host, int family = AF_UNSPEC);
 
 }  // namespace wireup::net
 
-#endif  // WIREUP_DRIVERS_NET_ADDRESS_H_
+#endif  // WIREUP_COMMON_NET_ADDRESS_H_

@@ -1,4 +1,4 @@
-#include "drivers/net/address.h"
+#include "common/net/address.h"
 
 #include <arpa/inet.h>
 #include <netdb.h>
@@ -88,6 +88,13 @@ sockaddr_storage Endpoint::ToSocketAddress(uint32_t interface) const {
     std::memcpy(&storage, &ipv4, sizeof(ipv4));
   }
   return storage;
+}
+
+std::string AddressText(const sockaddr_storage& address) {
+  const auto found = IpAddress::FromSocketAddress(reinterpret_cast<const sockaddr*>(&address));
+  if (!found || !found->is_link_local()) return found ? found->text() : "";
+  return absl::StrCat(found->text(), "%",
+                      reinterpret_cast<const sockaddr_in6&>(address).sin6_scope_id);
 }
 
 std::vector<IpAddress> Resolve(const std::string& host, int family) {

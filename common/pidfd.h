@@ -1,7 +1,7 @@
 // Process descriptors, for which glibc has functions only from 2.36 on. Thread-safe.
 
-#ifndef WIREUP_PMI2_IO_PIDFD_H_
-#define WIREUP_PMI2_IO_PIDFD_H_
+#ifndef WIREUP_COMMON_PIDFD_H_
+#define WIREUP_COMMON_PIDFD_H_
 
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -9,7 +9,7 @@
 
 #include "common/unique_fd.h"
 
-namespace wireup::pmi {
+namespace wireup {
 
 inline UniqueFd OpenProcess(pid_t pid) {
   return UniqueFd(static_cast<int>(syscall(SYS_pidfd_open, pid, 0)));
@@ -27,6 +27,6 @@ inline bool PeekAtChild(const UniqueFd& process, siginfo_t& info, bool reap = fa
                                     WEXITED | WNOHANG | (reap ? 0 : WNOWAIT), nullptr) == 0;
 }
 
-}  // namespace wireup::pmi
+}  // namespace wireup
 
-#endif  // WIREUP_PMI2_IO_PIDFD_H_
+#endif  // WIREUP_COMMON_PIDFD_H_

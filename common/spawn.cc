@@ -1,16 +1,21 @@
-#include "pmi2/io/spawn.h"
+#include "common/spawn.h"
 
 #include <spawn.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <csignal>
+#include <cstdlib>
 #include <string>
 
 #include "absl/cleanup/cleanup.h"
+#include "absl/strings/ascii.h"
+#include "common/file.h"
 #include "common/status.h"
 
-namespace wireup::pmi {
+namespace wireup {
 namespace {
 
 std::vector<char*> Pointers(std::vector<std::string>& strings) {
@@ -29,7 +34,11 @@ std::vector<std::string> OwnEnvironment() {
   return entries;
 }
 
-absl::StatusOr<pid_t> Spawn(LauncherCommand command, const SpawnOptions& options) {
+std::string OwnVariable(const char* name) {
+  return std::string(absl::NullSafeStringView(std::getenv(name)));
+}
+
+absl::StatusOr<pid_t> Spawn(Command command, const SpawnOptions& options) {
   posix_spawn_file_actions_t actions;
   posix_spawnattr_t attributes;
   posix_spawn_file_actions_init(&actions);
@@ -58,4 +67,18 @@ absl::StatusOr<pid_t> Spawn(LauncherCommand command, const SpawnOptions& options
   return pid;
 }
 
-}  // namespace wireup::pmi
+absl::StatusOr<std::string> OutputOf(Command command) {
+  const UniqueFd output(memfd_create("output", MFD_CLOEXEC));
+  const UniqueFd errors(memfd_create("errors", MFD_CLOEXEC));
+  ASSIGN_OR_RETURN(const pid_t pid,
+                   Spawn(std::move(command), {.descriptors = {{output.get(), STDOUT_FILENO},
+                                                              {errors.get(), STDERR_FILENO}}}));
+  int status = -1;
+  TEMP_FAILURE_RETRY(waitpid(pid, &status, 0));
+  const int wanted = status == 0 ? output.get() : errors.get();
+  ASSIGN_OR_RETURN(std::string text, ReadFile(absl::StrCat("/proc/self/fd/", wanted), 1 << 20));
+  if (status == 0) return text;
+  return absl::FailedPreconditionError(absl::StripAsciiWhitespace(text));
+}
+
+}  // namespace wireup
