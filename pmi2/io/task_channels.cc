@@ -242,7 +242,8 @@ void TaskChannels::OnProgramLost(int task) {
   // The next program could not tell that round from one of its own. And a loss is for good.
   if (agent_.ranks().in_round(task) || agent_.job().fault_tolerant()) return BeginLeaving(task);
   loop_.After(kExitGrace, [this, task] {
-    if (!tasks_[task].leaving) agent_.OnProgramGone(task);
+    // One that we have signalled is no cause of anything.
+    if (!tasks_[task].leaving && !tasks_[task].signalled) agent_.OnProgramGone(task);
   });
 }
 

@@ -326,5 +326,18 @@ TEST_F(PmixJobTest, AHostCannotNameOtherTasksAskAsPmiOrAnswerForOthers) {
   EXPECT_THAT(job_.answers_by_ticket, ElementsAre(testing::Key(5)));
 }
 
+TEST(AbortTest, AProgramThatAbortsIsNotAlsoOneThatLeftBefore) {
+  FakePmixJob job;
+  for (const int task : {0, 1}) job.ranks.Init(task);
+  job.ranks.Abort(1, 42, "");
+  for (const int task : {0, 1}) {
+    job.ranks.Interrupt(task);
+    job.ranks.ConfirmInterruption(task);
+  }
+  const std::vector<proto::Departure> lost = job.ranks.TakeLostPrograms();
+  ASSERT_THAT(lost, SizeIs(1));
+  EXPECT_THAT(lost[0].description(), testing::StartsWith("rank 0 "));
+}
+
 }  // namespace
 }  // namespace wireup::pmi

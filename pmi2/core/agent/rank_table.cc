@@ -51,6 +51,7 @@ void RankTable::Interrupt(int task) {
 void RankTable::ConfirmInterruption(int task) {
   if (tasks_[task].phase != Phase::kInterrupted) return;
   tasks_[task].phase = Phase::kFinalized;
+  if (tasks_[task].aborted) return;  // The abort says why it has gone.
   if (agent_.job().lone()) abort_.reset();
   proto::Departure& departure = lost_programs_.emplace_back();
   departure.set_description(Who(task) + " closed its PMI connection before finalize");

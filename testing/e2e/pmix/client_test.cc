@@ -153,6 +153,12 @@ TEST_P(ClientTest, AnAbortsCodeIsTheSteps) {
   EXPECT_THAT(Messages(result), ElementsAre(Rank(4) + " aborted with code 42: no way on"));
 }
 
+TEST_P(ClientTest, AnAbortIsNamedThoughTheTasksOutliveTheirPrograms) {
+  const Result result = Script("trap : TERM; pmix_scenario leave 4 abort; sleep 1");
+  EXPECT_EQ(result.exit_code, 42) << result;
+  EXPECT_THAT(Messages(result), ElementsAre(Rank(4) + " aborted with code 42: no way on"));
+}
+
 TEST_P(ClientTest, ARankThatDiesIsNamed) {
   const Result result = Scenario({"leave", "4", "sudden"});
   EXPECT_EQ(result.exit_code, 3) << result;
