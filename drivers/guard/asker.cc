@@ -25,7 +25,7 @@ Route Normal(Route route) {
 }
 
 bool IsReplyTo(const proto::Message& reply, const proto::Message& request) {
-  return (reply.has_proof() && request.has_prove()) ||
+  return (reply.body_case() == proto::Message::kProof && request.has_prove()) ||
          (reply.has_answer() && request.has_question()) ||
          (reply.has_forgotten() && request.has_forget());
 }
@@ -106,7 +106,7 @@ bool Asker::OnReply(const Route& route, const proto::Message& reply) {
   Request request = Close(found);
   const Route key = request.route;
   Host& host = hosts_.at(key);
-  if (reply.has_proof()) {
+  if (reply.body_case() == proto::Message::kProof) {
     CheckProof(key, reply);
   } else if (host.token != 0 && reply.token() == host.token) {
     request.done(reply);

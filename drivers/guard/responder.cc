@@ -31,8 +31,8 @@ const char* Responder::OnMessage(const Route& route, const proto::Message& messa
   if (route.remote.port != context_.duty.options.port && !message.has_refusals_query()) {
     return "unsolicited";
   }
-  if (message.has_proof() || message.has_answer() || message.has_forgotten() ||
-      message.has_refusals()) {
+  if (message.body_case() == proto::Message::kProof || message.has_answer() ||
+      message.has_forgotten() || message.has_refusals()) {
     return context_.asker.OnReply(route, message) ? nullptr : "unsolicited";
   }
   if (IsReplay(nonce)) return "replayed";

@@ -226,11 +226,12 @@ class SrunStep final : public RemoteRanks {
     if (!message.ParseFromString(bytes)) return;
     any_node_started_ = true;
     if (message.has_output()) Deliver(message.output());
-    if (message.has_wants_input()) eventfd_write(input_wanted_.get(), 1);
-    if (message.has_message()) events_.say(message.message());
-    if (message.has_cancel()) events_.cancel(static_cast<int>(message.cancel()));
+    if (message.body_case() == proto::FromNode::kWantsInput) eventfd_write(input_wanted_.get(), 1);
+    if (message.body_case() == proto::FromNode::kMessage) events_.say(message.message());
+    if (message.body_case() == proto::FromNode::kCancel)
+      events_.cancel(static_cast<int>(message.cancel()));
     if (message.has_failed()) events_.failed(Decode(message.failed()));
-    if (message.has_topology() &&
+    if (message.body_case() == proto::FromNode::kTopology &&
         descriptions_.emplace(message.node(), message.topology()).second &&
         descriptions_.size() == nodes_.size()) {
       described_.set_value(descriptions_);

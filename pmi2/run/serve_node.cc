@@ -171,14 +171,16 @@ class Node {
       if (message.version() != kNodeProtocolVersion) {
         Fail(absl::FailedPreconditionError("this node has another version of pmi2run"));
       }
-      if (message.has_wants_topology()) SendTopology();
+      if (message.body_case() == proto::ToNodes::kWantsTopology) SendTopology();
       if (message.has_plan() && !std::exchange(has_plan, true)) plan_.set_value(message.plan());
       if (message.exit()) _exit(0);
-      if (message.has_exit()) kill(getpid(), kOrphanedSignal);
-      if (message.has_signal()) kill(getpid(), static_cast<int>(message.signal()));
-      if (message.has_closed_output()) closed_[message.closed_output() == STDERR_FILENO] = true;
+      if (message.body_case() == proto::ToNodes::kExit) kill(getpid(), kOrphanedSignal);
+      if (message.body_case() == proto::ToNodes::kSignal)
+        kill(getpid(), static_cast<int>(message.signal()));
+      if (message.body_case() == proto::ToNodes::kClosedOutput)
+        closed_[message.closed_output() == STDERR_FILENO] = true;
       // A rank that does not read its input must not keep signals from being heard.
-      if (message.has_input() && input_ >= 0)
+      if (message.body_case() == proto::ToNodes::kInput && input_ >= 0)
         std::thread(&Node::GiveInput, this, message.input()).detach();
     };
     LineDecoder(on_message, [](absl::string_view) {}).ReadFrom(STDIN_FILENO).IgnoreError();

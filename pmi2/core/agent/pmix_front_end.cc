@@ -37,7 +37,7 @@ void PmixFrontEnd::StartHost() {
 void PmixFrontEnd::OnHostMessage(const proto::Message& message) {
   const std::string& node = agent_.node().name;
   bool understood = false;
-  if (Event event; message.has_pmix()) {
+  if (Event event; message.body_case() == proto::Message::kPmix) {
     understood = event.ParseFromString(message.pmix()) && OnEvent(event);
   } else if (message.has_question()) {
     understood = OnQuestion(message.question());
@@ -129,10 +129,10 @@ bool PmixFrontEnd::OnTaskEvent(uint32_t task, const Event& event) {
   if (event.has_abort()) {
     ranks_.Abort(index, event.abort().code(), event.abort().text());
   } else if (!ranks_.gone(index)) {
-    if (event.has_init()) ranks_.Init(index);
-    if (event.has_finalize()) ranks_.Finalize(index);
-    if (event.has_lost()) ranks_.Interrupt(index);
-    if (event.has_lost()) port_.OnTaskLost(index);
+    if (event.body_case() == proto::pmix::Event::kInit) ranks_.Init(index);
+    if (event.body_case() == proto::pmix::Event::kFinalize) ranks_.Finalize(index);
+    if (event.body_case() == proto::pmix::Event::kLost) ranks_.Interrupt(index);
+    if (event.body_case() == proto::pmix::Event::kLost) port_.OnTaskLost(index);
   }
   if (event.id() != 0) port_.SendToHost(AnswerMessage(event.id()));
   return true;
@@ -185,8 +185,10 @@ proto::pmix::Probed PmixFrontEnd::Probe(const proto::pmix::Errand& errand) const
 }
 
 bool PmixFrontEnd::OnQuestion(const proto::Question& question) {
-  const bool is_fetch = question.has_routed() && !question.routed().has_position();
-  if (!is_fetch && !question.has_pmix() && !question.has_layout() && !question.has_spawn()) {
+  const bool is_fetch =
+      question.has_routed() && question.routed().from_leader_case() != proto::Routed::kPosition;
+  if (!is_fetch && question.subject_case() != proto::Question::kPmix &&
+      question.subject_case() != proto::Question::kLayout && !question.has_spawn()) {
     return false;
   }
   if (open_questions_ == kMaxHostQuestions) {

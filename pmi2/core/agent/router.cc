@@ -54,7 +54,8 @@ void Router::Send(uint64_t id, Open& open) {
     return front_end->OnRouted(id, routed);
   }
   if (position) open.to = Towards(*position).link;
-  if (routed.has_position() && (open.to == kNoLink || open.to == tree_.parent.link)) {
+  if (routed.from_leader_case() == proto::Routed::kPosition &&
+      (open.to == kNoLink || open.to == tree_.parent.link)) {
     open.to = kNoLink;
     Refuse(id, "the rank's node cannot be reached");
     return answers_.back().set_unreachable(true);
@@ -79,7 +80,7 @@ void Router::Refuse(uint64_t id, absl::string_view error) {
 }
 
 std::optional<uint32_t> Router::PositionOf(const proto::Routed& routed) {
-  if (routed.has_position()) return routed.position();
+  if (routed.from_leader_case() == proto::Routed::kPosition) return routed.position();
   if (!positions_ || routed.job() != agent_.job().id()) return std::nullopt;
   const absl::StatusOr<const Layout*> layout = agent_.layout();
   if (!layout.ok() || routed.rank() >= (*layout)->node_of_rank.size()) return std::nullopt;

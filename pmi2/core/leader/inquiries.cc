@@ -77,7 +77,7 @@ void Inquiries::Answer(Open& open) {
   }
   proto::JobStatus job = SummarizeJob(roster_, nodes, barriers_.MissingRanks());
   job.set_meeting_port(open.meeting_port);
-  if (open.inquiry.wants_nodes()) job.mutable_nodes()->Add(nodes.begin(), nodes.end());
+  if (open.inquiry.wants_nodes()) *job.mutable_nodes() = {nodes.begin(), nodes.end()};
   host_.AnswerInquiry(open.inquiry, job);
   open.answered = true;
   open.nodes.clear();

@@ -190,7 +190,7 @@ void Leader::OnAgentMessage(LinkId link, const Message& message) {
 
 void Leader::OnLeaderMessage(LinkId link, const Message& message) {
   if (link == spawner_) {
-    if (message.has_end()) End("", 1);
+    if (message.body_case() == proto::Message::kEnd) End("", 1);
   } else if (message.has_departure()) {
     proto::Departure departure = message.departure();
     departure.set_description(absl::StrCat("in the spawned job ", *spawned_jobs_.JobAt(link), ", ",
@@ -276,7 +276,7 @@ bool Leader::spawned_jobs_may_wait_in_vain() const {
 void Leader::OnNodeLost(const NodeLayout& node, absl::string_view cause) {
   const std::vector<uint32_t> ranks(node.ranks.begin(), node.ranks.end());
   proto::Loss loss;
-  loss.mutable_ranks()->Assign(ranks.begin(), ranks.end());
+  loss.mutable_ranks()->Add(ranks.begin(), ranks.end());
   loss.set_without_finalize(true);
   loss.set_description(
       absl::StrCat("lost contact with ", roster_.Describe(ranks), " (", cause, ")"));
@@ -345,7 +345,7 @@ void Leader::Serve(LinkId from, const proto::Question& question) {
   if (question.has_barrier()) return Check(group_barriers_.OnEnter(from, question));
   const std::string* job = JobAsked(question);
   if (job != nullptr && *job == job_.id()) {
-    if (!question.has_layout()) return relay_.AskAgent(from, question);
+    if (question.subject_case() != proto::Question::kLayout) return relay_.AskAgent(from, question);
     Message message = AnswerMessage(question.id());
     message.mutable_answer()->set_value(roster_.layout().SerializeAsString());
     return host_.Send(from, Encode(message));
@@ -353,7 +353,7 @@ void Leader::Serve(LinkId from, const proto::Question& question) {
   if (job_.has_spawn())
     return relay_.AskLeader(from, question, from == spawner_ ? kNoLink : spawner_);
   if (job != nullptr) return relay_.AskLeader(from, question, spawned_jobs_.LinkTo(*job));
-  if (question.has_pmix()) return pmix_.OnQuestion(from, question);
+  if (question.subject_case() == proto::Question::kPmix) return pmix_.OnQuestion(from, question);
   spawned_jobs_.OnQuestion(from, question);
 }
 

@@ -23,8 +23,8 @@ constexpr char kOutOfReach[] = "; other jobs and users cannot be reached";
 bool IsMiss(const proto::Question& lookup, const proto::Answer& answer) {
   Response response;
   return !answer.error().empty() ||
-         (lookup.has_pmix() && response.ParseFromString(answer.value()) &&
-          response.outcome() == Response::NOT_FOUND);
+         (lookup.subject_case() == proto::Question::kPmix &&
+          response.ParseFromString(answer.value()) && response.outcome() == Response::NOT_FOUND);
 }
 
 }  // namespace
@@ -108,15 +108,17 @@ void OtherSteps::Address(const proto::Question& question, Errand& errand) {
   if (const std::string* job = JobAsked(question); job != nullptr && !IsOwn(*job)) {
     errand.step = StepOf(*job);
   }
-  if (question.has_lookup()) {
+  if (question.subject_case() == proto::Question::kLookup) {
     missed_name_.clear();
     if (!spawned_jobs_.Publishes(question.lookup())) errand.name = question.lookup();
   }
   Request request;
-  if (!question.has_pmix() || !request.ParseFromString(question.pmix())) return;
+  if (question.subject_case() != proto::Question::kPmix ||
+      !request.ParseFromString(question.pmix()))
+    return;
   if (request.has_collective()) {
     errand.step = Enter(request.collective());
-  } else if (request.has_abandon()) {
+  } else if (request.body_case() == proto::pmix::Request::kAbandon) {
     // Only the step that holds the collective acts on it, and no errand has the id 0.
     proto::Message message;
     message.mutable_question()->set_pmix(question.pmix());
@@ -193,7 +195,8 @@ bool OtherSteps::AskNext(uint64_t id, Errand& errand) {
 
 void OtherSteps::GiveUp(const Errand& errand) {
   if (!errand.name.empty()) missed_name_ = errand.name;
-  if (!errand.step.empty() && errand.question.has_pmix()) ended_.insert(errand.step);
+  if (!errand.step.empty() && errand.question.subject_case() == proto::Question::kPmix)
+    ended_.insert(errand.step);
   // A spawn must not depend on how Open MPI numbers its jobs.
   if (!errand.port || spawned_jobs_.any_running()) {
     return delegate_.Serve(errand.from, errand.question);
@@ -210,7 +213,8 @@ void OtherSteps::OnAnswer(LinkId link, const proto::Answer& answer) {
   Errand& errand = entry->second;
   errand.at = kNoLink;
   if (errand.name.empty() || !IsMiss(errand.question, answer)) {
-    if (errand.question.has_lookup()) Connect(links_.JobAt(link), kSharedName);
+    if (errand.question.subject_case() == proto::Question::kLookup)
+      Connect(links_.JobAt(link), kSharedName);
     proto::Message message;
     *message.mutable_answer() = answer;
     message.mutable_answer()->set_id(errand.question.id());
@@ -222,10 +226,11 @@ void OtherSteps::OnAnswer(LinkId link, const proto::Answer& answer) {
 }
 
 void OtherSteps::ServeStep(LinkId link, const proto::Question& question) {
-  if (question.has_lookup() && spawned_jobs_.Publishes(question.lookup())) {
+  if (question.subject_case() == proto::Question::kLookup &&
+      spawned_jobs_.Publishes(question.lookup())) {
     Connect(links_.JobAt(link), kSharedName);
   }
-  if (!question.has_pmix()) return delegate_.Serve(link, question);
+  if (question.subject_case() != proto::Question::kPmix) return delegate_.Serve(link, question);
   ports_.OnQuestion(link, question);
   ports_.Advance();
 }

@@ -16,7 +16,7 @@ constexpr char kNoSuchJob[] = "no such job is running";
 const std::string* JobAsked(const proto::Question& question) {
   if (question.has_get()) return &question.get().job();
   if (question.has_routed()) return &question.routed().job();
-  return question.has_layout() ? &question.layout() : nullptr;
+  return question.subject_case() == proto::Question::kLayout ? &question.layout() : nullptr;
 }
 
 void Relay::OnAnswer(const proto::Answer& answer) {

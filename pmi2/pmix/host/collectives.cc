@@ -112,7 +112,7 @@ void Collectives::Describe(Meeting& meeting) const {
   part.set_arrived(own_ranks.size());
   if (meeting.collective.is_tolerant) {
     part.mutable_key()->append(" tolerant");
-    part.mutable_tolerant_ranks()->Assign(own_ranks.begin(), own_ranks.end());
+    part.mutable_tolerant_ranks()->Add(own_ranks.begin(), own_ranks.end());
   }
 
   auto next = members_by_node.upper_bound(here);
@@ -121,7 +121,7 @@ void Collectives::Describe(Meeting& meeting) const {
   if (ranks.empty()) return;
   ranks.resize(std::min(ranks.size(), kMaxProbedRanks));
   proto::pmix::Errand errand;
-  errand.mutable_probed_ranks()->Assign(ranks.begin(), ranks.end());
+  errand.mutable_probed_ranks()->Add(ranks.begin(), ranks.end());
   meeting.next_node.set_job(next->first.first);
   meeting.next_node.set_rank(ranks.front());
   errand.SerializeToString(meeting.next_node.mutable_payload());

@@ -34,7 +34,8 @@ absl::Status Server::Start(pmix_server_module_t& upcalls) {
 }
 
 void Server::OnCommand(const proto::pmix::Command& command) {
-  if (command.has_fence_data()) collectives_.OnRoundData(command.fence_data());
+  if (command.body_case() == proto::pmix::Command::kFenceData)
+    collectives_.OnRoundData(command.fence_data());
   if (command.has_surroundings()) {
     step_directory_ = command.surroundings().directory();
     jobs_.AddSurroundings(command.surroundings());
@@ -43,7 +44,7 @@ void Server::OnCommand(const proto::pmix::Command& command) {
     event.set_ready(true);
     agent_.Tell(std::move(event));
   }
-  if (command.has_task_gone()) {
+  if (command.body_case() == proto::pmix::Command::kTaskGone) {
     clients_.OnGone(static_cast<int>(command.task_gone()));
     fetches_.FailHopeless();
   }
