@@ -43,6 +43,15 @@ wireup_library(
     ],
 )
 
+wireup_test_library(
+    name = "shared_cluster",
+    hdrs = ["shared_cluster.h"],
+    deps = [
+        ":cluster",
+        "@system//:gtest",
+    ],
+)
+
 wireup_binary(
     name = "run",
     srcs = ["main.cc"],

@@ -1,6 +1,7 @@
 #include "testing/cluster/configuration.h"
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
@@ -47,6 +48,8 @@ std::vector<std::string> DefaultLines(const Options& options, const std::string&
                    "] CPUs=", options.cpus_per_node, " RealMemory=1024"),
       "PartitionName=all Nodes=ALL Default=YES",
   };
+  // For finding tests that depend on timing, as with an Epilog that sleeps.
+  if (const char* line = std::getenv("WIREUP_EXTRA_CONF")) lines.emplace_back(line);
   if (options.backup_controller) {
     lines.push_back(absl::StrCat("SlurmctldHost=", kBackupName));
     // Below 4, slurmctld replaces its heartbeat file without a pause, and a kill can leave none.

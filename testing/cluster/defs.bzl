@@ -10,6 +10,6 @@ def wireup_e2e_test(name, deps = [], tags = [], size = "large", **kwargs):
         main = "//testing/cluster:root_main",
         # Bazel's sandbox has only one user.
         tags = tags + ["e2e", "no-sandbox"],
-        deps = deps + ["//testing/cluster"],
+        deps = deps + ["//testing/cluster:shared_cluster"],
         **kwargs
     )

@@ -98,9 +98,12 @@ TEST_F(HostsTest, ADynamicNodeAndNewAddressesNeedNothing) {
 
 TEST_F(HostsTest, OneUsersManyJobsKeepNobodyElseFromRunning) {
   ASSERT_NO_FATAL_FAILURE(Start({.cpus_per_node = 140, .slurm_conf = {"PrologFlags=Contain"}}));
-  ASSERT_OK(
-      login().Shell("sbatch --array=1-130 -N2 -o /dev/null --wrap 'exec sleep 999'").status());
-  ASSERT_TRUE(WaitUntil([&] { return node(0).Processes("sleep 999").size() == 130; }));
+  // All at once, their launches could outlast MessageTimeout.
+  for (size_t jobs = 10; jobs <= 130; jobs += 10) {
+    ASSERT_OK(
+        login().Shell("sbatch --array=1-10 -N2 -o /dev/null --wrap 'exec sleep 999'").status());
+    ASSERT_TRUE(WaitUntil([&] { return node(0).Processes("sleep 999").size() == jobs; }));
+  }
   EXPECT_EQ(AsStranger(login(), "srun -Q -N2 printenv WIREUP_NETWORK"), "isolated\nisolated");
 }
 

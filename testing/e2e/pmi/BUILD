@@ -24,8 +24,7 @@ wireup_test_library(
     ],
     deps = [
         "//common:version",
-        "//testing/cluster",
-        "@system//:gtest",
+        "//testing/cluster:shared_cluster",
     ],
 )
 

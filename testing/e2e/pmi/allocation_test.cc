@@ -3,6 +3,7 @@
 #include <csignal>
 
 #include "absl/strings/match.h"
+#include "testing/cluster/shared_cluster.h"
 #include "testing/e2e/pmi/fixture.h"
 
 namespace wireup::e2e {
@@ -18,11 +19,9 @@ using ::testing::HasSubstr;
 using ::testing::SizeIs;
 
 Cluster& Stock() {
-  static const auto stock =
-      Cluster::Create(
-          {.nodes = 3, .programs = {"pmi2/run/pmi2run", "testing/e2e/pmi/pmi_client.sh"}})
-          .value();
-  return *stock;
+  static cluster::SharedCluster stock(Cluster::Create(
+      {.nodes = 3, .programs = {"pmi2/run/pmi2run", "testing/e2e/pmi/pmi_client.sh"}}));
+  return stock.Get();
 }
 
 Words InAllocation(const std::string& script) {

@@ -8,6 +8,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "testing/cluster/shared_cluster.h"
 
 namespace wireup::e2e {
 
@@ -38,13 +39,13 @@ std::unique_ptr<Cluster> NewCluster(cluster::Options options) {
 
 Cluster& SharedCluster() {
   // Only the backfill scheduler starts heterogeneous jobs.
-  static const std::unique_ptr<Cluster> shared =
+  static cluster::SharedCluster shared(
       NewCluster({.nodes = 4,
                   .slurm_conf = {"SchedulerType=sched/backfill",
                                  "SchedulerParameters=bf_interval=1,batch_sched_delay=0,"
                                  "sched_min_interval=0,sched_interval=1",
-                                 "MpiParams=ports=20000-20999"}});
-  return *shared;
+                                 "MpiParams=ports=20000-20999"}}));
+  return shared.Get();
 }
 
 Words Client(int version, const std::string& script) {

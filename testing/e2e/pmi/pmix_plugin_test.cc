@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "common/version.h"
+#include "testing/cluster/shared_cluster.h"
 #include "testing/e2e/pmi/fixture.h"
 
 namespace wireup::e2e {
@@ -32,8 +33,8 @@ cluster::Options PmixSite() {
 }
 
 const cluster::Host& Login() {
-  static const std::unique_ptr<Cluster> shared = NewCluster(PmixSite());
-  return shared->login();
+  static cluster::SharedCluster shared(NewCluster(PmixSite()));
+  return shared.Get().login();
 }
 
 TEST(PmixPluginTest, EachOfSlurmsNamesIsOursAndServesEveryProtocol) {

@@ -91,6 +91,15 @@ bool IsSound(const Result& result) {
   return false;
 }
 
+// A peer that hangs on its way out gives no status to compare with.
+bool Agree(const Result& theirs, const Result& ours) {
+  const size_t status = theirs.out.rfind("status ");
+  const bool has_hung = theirs.out.ends_with("status 124\n");
+  return has_hung ? ours.out.starts_with(theirs.out.substr(0, status) + "status ") &&
+                        !ours.out.ends_with("status 124\n")
+                  : ours.out == theirs.out;
+}
+
 std::string Explain(const Case& test, const Result& theirs, const Result& ours) {
   return absl::StrCat("\n", std::string(1, test.peer), " ", test.place, " ", test.line,
                       "\nThe peer:\n", theirs.out, theirs.err.substr(0, 600), "pmi2run:\n",
@@ -125,7 +134,7 @@ TEST(DifferentialTest, LinesFromTheManualsDoWhatTheyDoThere) {
   InEachPlace(cases, [](const Case& test) {
     const Result theirs = RunUnderPeer(test);
     const Result ours = RunUnder("pmi2run", test);
-    bool holds = ours.out == theirs.out;
+    bool holds = Agree(theirs, ours);
     if (absl::StartsWith(test.remark, "differs")) holds = !holds && StartedRanks(ours);
     if (absl::StartsWith(test.remark, "refused")) holds = ours.out == "status 2\n";
     EXPECT_TRUE(holds && StartedRanks(theirs)) << Explain(test, theirs, ours);

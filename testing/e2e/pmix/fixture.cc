@@ -3,13 +3,13 @@
 #include <unistd.h>
 
 #include <cstdlib>
-#include <iostream>
 #include <memory>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/substitute.h"
+#include "testing/cluster/shared_cluster.h"
 
 namespace wireup::e2e {
 namespace {
@@ -37,10 +37,8 @@ Words operator+(Words front, const Words& back) {
 }
 
 Cluster& SharedCluster() {
-  static const absl::StatusOr<std::unique_ptr<Cluster>> shared = NewCluster();
-  if (shared.ok()) return **shared;
-  std::cerr << shared.status() << "\n";
-  std::abort();
+  static cluster::SharedCluster shared(NewCluster());
+  return shared.Get();
 }
 
 void RequirePrefix(const std::string& prefix) {

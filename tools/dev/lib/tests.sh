@@ -24,6 +24,15 @@ count_cases() {
   done < <(awk -f tools/dev/lib/test_cases.awk "$report")
 }
 
+# Prints a test's log $1 without the cases that passed.
+show_failures() {
+  [[ -f $1 ]] || return 0
+  awk '/^\[       OK \]/ { held = ""; next }
+       /^\[ RUN      \]/ { printf "%s", held; held = "" }
+       !/^(\[----------\]|$)/ { held = held $0 "\n" }
+       END { printf "%s", held }' "$1" >&2
+}
+
 # Lists the reports in the log folder $1: one, or one for each shard. The rest is an action for find.
 reports_in() { [[ ! -d $1 ]] || find "$1" -name test.xml "${@:2}"; }
 
@@ -41,7 +50,7 @@ run_test_with_sudo() {
 # Runs the tests that the query $1 finds. The other arguments are flags for Bazel.
 run_tests() {
   local tests="$1" flags=("${@:2}") failed_before=$failed status=0
-  local label logs report reports direct with_sudo=()
+  local label logs report reports direct failed_so_far with_sudo=()
   tests="($tests) except $(tagged manual "$tests")"
   if ((EUID != 0)); then
     local need_root
@@ -55,11 +64,15 @@ run_tests() {
     logs=$(bazel info "${flags[@]}" bazel-testlogs 2>/dev/null)
     for label in "${direct[@]}"; do reports_in "$logs/$(label_path "$label")" -delete; done
     # Results also depend on the kernel and the daemons, so an earlier one proves nothing.
-    bazel test --keep_going --cache_test_results=no --show_result=0 \
+    bazel test --keep_going --cache_test_results=no --show_result=0 --test_output=summary \
       --show_progress_rate_limit="$(progress_interval)" "${flags[@]}" "${direct[@]}" || status=$?
     for label in "${direct[@]}"; do
       mapfile -t reports < <(reports_in "$logs/$(label_path "$label")")
-      for report in "${reports[@]:-}"; do count_cases "$label" "$report"; done
+      for report in "${reports[@]:-}"; do
+        failed_so_far=$failed
+        count_cases "$label" "$report"
+        ((failed == failed_so_far)) || show_failures "${report%.xml}.log"
+      done
     done
   fi
   if ((${#with_sudo[@]})); then
