@@ -11,14 +11,6 @@ wireup_binary(
 )
 
 wireup_binary(
-    name = "restarts_bench",
-    srcs = ["restarts_bench.cc"],
-    data = ["//testing/e2e/pmi:pmi_client.sh"],
-    tags = ["bench"],
-    deps = ["//testing/e2e/differential:sites"],
-)
-
-wireup_binary(
     name = "restart_stages_bench",
     srcs = ["restart_stages_bench.cc"],
     data = ["//testing/e2e/pmi:pmi_client.sh"],

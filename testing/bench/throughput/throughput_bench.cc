@@ -4,7 +4,7 @@
 //   throughput_bench [ROUNDS]
 //
 // Two clusters take turns at a burst of work that keeps this machine's processors busy. A burst
-// lasts until its last slurmstepd has gone. The ratio is the median of those of the rounds. The
+// lasts until its last slurmstepd has gone. Each figure is the median of the rounds. The
 // processor time is that of all the cluster's processes, and suffers less from a busy machine.
 
 #include <linux/perf_event.h>
@@ -108,21 +108,22 @@ absl::Status Run(int rounds) {
     }
     std::array<std::vector<double>, 2> rates;
     std::vector<double> ratios;
-    std::array<double, 2> milliseconds = {};
+    std::array<std::vector<double>, 2> milliseconds;
     for (int round = 0; round < rounds; ++round) {
       for (const int side : {round % 2, 1 - round % 2}) {
         const double before = Seconds(processor);
         const absl::StatusOr<double> rate = RateOfBurst(*clusters[side], work);
         if (!rate.ok()) return WithContext(rate.status(), side == 0 ? "stock cluster" : "ours");
         rates[side].push_back(*rate);
-        milliseconds[side] += (Seconds(processor) - before) * 1000 / kBurst / rounds;
+        milliseconds[side].push_back((Seconds(processor) - before) * 1000 / kBurst);
       }
       ratios.push_back(rates[1].back() / rates[0].back());
     }
     std::cout << absl::StrFormat("%-28s %7.1f %7.1f %6.2f  %.2f to %.2f  %.1f and %.1f\n",
                                  work.name, Quantile(rates[0], 0.5), Quantile(rates[1], 0.5),
                                  Quantile(ratios, 0.5), Quantile(ratios, 0.25),
-                                 Quantile(ratios, 0.75), milliseconds[0], milliseconds[1])
+                                 Quantile(ratios, 0.75), Quantile(milliseconds[0], 0.5),
+                                 Quantile(milliseconds[1], 0.5))
               << std::flush;
   }
   return absl::OkStatus();
