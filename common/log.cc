@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cerrno>
 #include <cstdio>
+#include <utility>
 
 #include "absl/strings/ascii.h"
 
@@ -16,10 +17,14 @@ void LogToStandardError(LogLevel level, const std::string& line) {
 }
 
 std::atomic<LogSink> current_sink = LogToStandardError;
+thread_local const char* log_name = "wireup";
 
 }  // namespace
 
 LogSink SetLogSink(LogSink sink) { return current_sink.exchange(sink); }
+
+const char* LogName() { return log_name; }
+const char* SetLogName(const char* name) { return std::exchange(log_name, name); }
 
 void Log(LogLevel level, absl::string_view message) {
   current_sink.load()(level, EscapeControlCharacters(message));

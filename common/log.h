@@ -1,7 +1,7 @@
 // Logging, to standard error unless the host program sets another sink. Thread-safe.
 //
 // A message is always one line: control characters in it are escaped, so text that came from a
-// user cannot forge a log entry. Each plugin links its own copy, and so has its own sink.
+// user cannot forge a log entry.
 
 #ifndef WIREUP_COMMON_LOG_H_
 #define WIREUP_COMMON_LOG_H_
@@ -21,6 +21,11 @@ using LogSink = void (*)(LogLevel level, const std::string& line);
 
 // Returns the previous sink. The default writes all but kDebug to standard error.
 LogSink SetLogSink(LogSink sink);
+
+// For the sink: on whose behalf this thread works. StartBackgroundThread passes it on. Setting it
+// returns the previous name; a name must never be freed.
+const char* LogName();
+const char* SetLogName(const char* name);
 
 void Log(LogLevel level, absl::string_view message);
 

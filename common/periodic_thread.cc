@@ -35,7 +35,10 @@ std::thread StartBackgroundThread(std::function<void()> body) {
   sigfillset(&all);
   pthread_sigmask(SIG_BLOCK, &all, &previous);
   const absl::Cleanup restore = [&] { pthread_sigmask(SIG_SETMASK, &previous, nullptr); };
-  return std::thread(CallAndCatch, std::move(body));
+  return std::thread([name = LogName(), body = std::move(body)] {
+    SetLogName(name);
+    CallAndCatch(body);
+  });
 }
 
 PeriodicThread::PeriodicThread(absl::Duration period, std::function<void()> work)

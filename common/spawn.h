@@ -36,8 +36,8 @@ struct SpawnOptions {
 
 absl::StatusOr<pid_t> Spawn(Command command, const SpawnOptions& options);
 
-// Waits for the command, and returns its output, of at most 1 MiB. If it fails, the error's message
-// is what it wrote to standard error.
+// Waits for the command, and returns its output, of at most 1 MiB. If it runs and fails, the error
+// is FailedPrecondition, with what it wrote to standard error.
 absl::StatusOr<std::string> OutputOf(Command command);
 
 }  // namespace wireup

@@ -1,8 +1,9 @@
 // The drivers linked into a program, by interface and name. A driver registers itself from a
 // library with alwayslink = True:
 //
-//   const Registrar<SwitchDriver> kRegistrar({.name = "example", .create = ..., .diagnose = ...});
+//   const Registrar<SwitchDriver> kRegistrar({.name = "example", .create = ...});
 //
+// A shipped driver has a second registration for wireupctl, so that the daemons hold none of that.
 // Registering only records the entry, because Slurm loads plugins that it never uses. Entries are
 // added before main or during dlopen; after that the registry is read-only and thread-safe.
 

@@ -64,9 +64,17 @@ wireup_library(
 wireup_library(
     name = "registrar",
     srcs = ["register.cc"],
+    deps = [":driver"],
+    alwayslink = True,
+)
+
+wireup_library(
+    name = "wireupctl",
+    srcs = ["wireupctl.cc"],
     deps = [
         ":describe",
         ":driver",
+        "//drivers/aries/vendor",
     ],
     alwayslink = True,
 )

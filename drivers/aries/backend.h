@@ -75,7 +75,8 @@ class Backend {
       const SwitchHost& host, const Options& options, const NodeStep& step,
       const std::optional<StepCookies>& info) const = 0;
 
-  virtual std::vector<Diagnosis::Check> Diagnose(const Options& options) const = 0;
+  // The Linux backend has DiagnoseLinux instead, so that only wireupctl holds that code.
+  virtual std::vector<Diagnosis::Check> Diagnose(const Options& /*options*/) const { return {}; }
 };
 
 // Defined by vendor/backend.cc, or by vendor/absent.cc in a build without the vendor's libraries.

@@ -8,6 +8,7 @@
 #include "drivers/aries/controller.h"
 #include "drivers/aries/job_info.h"
 #include "drivers/aries/linux/backend.h"
+#include "drivers/aries/linux/diagnose.h"
 #include "drivers/backend_choice.h"
 
 namespace wireup::aries {
@@ -141,7 +142,10 @@ std::unique_ptr<SwitchDriver> NewAriesDriver(SystemPaths paths) {
 
 absl::StatusOr<Diagnosis> Diagnose(const Settings& settings, const std::string& /*directory*/) {
   ASSIGN_OR_RETURN(const Options options, ReadOptions(settings, "", VendorBuiltIn()));
-  return Diagnosis{.backend = options.backend, .checks = NewBackend(options)->Diagnose(options)};
+  return Diagnosis{.backend = options.backend,
+                   .checks = options.backend == kLinuxBackend
+                                 ? DiagnoseLinux(options)
+                                 : NewBackend(options)->Diagnose(options)};
 }
 
 }  // namespace wireup::aries

@@ -1,16 +1,10 @@
-#include "drivers/aries/describe.h"
 #include "drivers/aries/driver.h"
 
 namespace wireup::aries {
 namespace {
 
-const Registrar<SwitchDriver> kRegistrar({
-    .name = "cray_aries",
-    .create = [] { return NewAriesDriver(); },
-    .diagnose = Diagnose,
-    .settings_prefix = "Aries",
-    .describe = DescribeState,
-});
+const Registrar<SwitchDriver> kRegistrar({.name = "cray_aries",
+                                          .create = [] { return NewAriesDriver(); }});
 
 }  // namespace
 }  // namespace wireup::aries

@@ -73,23 +73,27 @@ wireup_library(
 )
 
 wireup_library(
-    name = "registrar",
+    name = "register",
     srcs = ["register.cc"],
     deps = [
-        ":describe",
         ":driver",
         "//drivers:registry",
-        "//drivers/cncu/linux:diagnose",
+        "//drivers/cncu/vendor",
     ],
     alwayslink = True,
 )
 
 wireup_library(
-    name = "register",
+    name = "wireupctl",
+    srcs = ["wireupctl.cc"],
     deps = [
-        ":registrar",
+        ":describe",
+        ":driver",
+        "//drivers:registry",
+        "//drivers/cncu/linux:diagnose",
         "//drivers/cncu/vendor",
     ],
+    alwayslink = True,
 )
 
 wireup_test(

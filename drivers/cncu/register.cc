@@ -1,11 +1,6 @@
 #include <memory>
-#include <string>
 
-#include "common/status.h"
-#include "drivers/backend_choice.h"
-#include "drivers/cncu/describe.h"
 #include "drivers/cncu/driver.h"
-#include "drivers/cncu/linux/diagnose.h"
 #include "drivers/registry.h"
 
 namespace wireup::cncu {
@@ -13,19 +8,7 @@ namespace {
 
 std::unique_ptr<ContainerDriver> Create() { return std::make_unique<CncuDriver>(Clock::Real()); }
 
-absl::StatusOr<Diagnosis> Diagnose(const Settings& settings,
-                                   const std::string& /*configuration_directory*/) {
-  ASSIGN_OR_RETURN(const Options options, ReadOptions(settings, NewVendorBackend("") != nullptr));
-  Diagnosis diagnosis = {.backend = options.backend};
-  if (options.backend == kLinuxBackend) diagnosis.checks = DiagnoseLinuxBackend(options);
-  return diagnosis;
-}
-
-const Registrar<ContainerDriver> kRegistrar({.name = "cncu",
-                                             .create = Create,
-                                             .diagnose = Diagnose,
-                                             .settings_prefix = kSettingsPrefix,
-                                             .describe = DescribeState});
+const Registrar<ContainerDriver> kRegistrar({.name = "cncu", .create = Create});
 
 }  // namespace
 }  // namespace wireup::cncu

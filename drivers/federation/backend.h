@@ -59,7 +59,8 @@ class Backend {
   virtual ~Backend() = default;
 
   // Whether this machine has what the backend needs. Changes nothing.
-  virtual Diagnosis Diagnose(const std::vector<Node>& declared) = 0;
+  // The Linux backend has DiagnoseLinux instead, so that only wireupctl holds that code.
+  virtual Diagnosis Diagnose() { return {}; }
 
   // Checks the table against what the node really has, and says where each task is.
   virtual absl::StatusOr<std::vector<Location>> Locate(const LocalTable& table) = 0;

@@ -5,6 +5,7 @@
 #include "common/log.h"
 #include "common/status.h"
 #include "drivers/federation/controller.h"
+#include "drivers/federation/linux/diagnose.h"
 #include "drivers/federation/node.h"
 #include "drivers/guard/client.h"
 #include "drivers/guard/options.h"
@@ -94,7 +95,8 @@ absl::StatusOr<Diagnosis> Diagnose(const Settings& settings, const std::string& 
   ASSIGN_OR_RETURN(const std::vector<Node> nodes, config.Nodes());
   const absl::StatusOr<std::unique_ptr<Backend>> backend = NewBackend(options);
   if (!backend.ok()) return Diagnosis{options.backend, {{"library", backend.status()}}};
-  Diagnosis diagnosis = (*backend)->Diagnose(nodes);
+  Diagnosis diagnosis =
+      options.backend == kLinuxBackend ? DiagnoseLinux(options, nodes) : (*backend)->Diagnose();
   diagnosis.backend = options.backend;
   for (const Node& node : nodes) {
     size_t windows = kMaxWindows;

@@ -1,17 +1,10 @@
-#include "drivers/federation/describe.h"
 #include "drivers/federation/driver.h"
 
 namespace wireup::federation {
 namespace {
 
-const Registrar<SwitchDriver> kRegistrar({
-    .name = "federation",
-    .create = [] { return NewFederationDriver(); },
-    .diagnose = Diagnose,
-    .settings_prefix = "Federation",
-    .describe = DescribeState,
-    .discover = Discover,
-});
+const Registrar<SwitchDriver> kRegistrar({.name = "federation",
+                                          .create = [] { return NewFederationDriver(); }});
 
 }  // namespace
 }  // namespace wireup::federation

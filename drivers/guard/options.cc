@@ -29,6 +29,10 @@ absl::StatusOr<Options> ReadOptions(const Settings& settings) {
   return options;
 }
 
+bool IsTurnedOn(const Settings& settings) {
+  return ReadOptions(settings).value_or(Options()).turned_on;
+}
+
 absl::StatusOr<uid_t> FindUser(const std::string& name) {
   if (uid_t number = 0; absl::SimpleAtoi(name, &number)) return number;
   passwd entry = {};

@@ -33,6 +33,7 @@ struct Options {
 };
 
 absl::StatusOr<Options> ReadOptions(const Settings& settings);
+bool IsTurnedOn(const Settings& settings);
 
 // One of Options::trusted_users. May wait for the name service.
 absl::StatusOr<uid_t> FindUser(const std::string& name);

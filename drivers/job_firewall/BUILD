@@ -21,18 +21,21 @@ wireup_library(
 
 wireup_library(
     name = "register",
-    srcs = [
-        "driver.cc",
-        "driver.h",
-        "inspect.cc",
-        "inspect.h",
-        "register.cc",
-    ],
+    srcs = ["driver.cc"],
     deps = [
-        ":old_records",
         "//drivers:registry",
         "//drivers:switch_driver",
         "//drivers/guard:client",
+    ],
+    alwayslink = True,
+)
+
+wireup_library(
+    name = "wireupctl",
+    srcs = ["wireupctl.cc"],
+    deps = [
+        ":old_records",
+        "//drivers:switch_driver",
         "//drivers/guard:diagnose",
     ],
     alwayslink = True,

@@ -1,7 +1,11 @@
-#include "drivers/job_firewall/driver.h"
+// switch/job_firewall: a job's TCP and UDP ports answer only its user, on the node's own network.
+//
+// The service wireup-guard (drivers/guard) does the work. This driver keeps it running, lets no
+// step start without it, and tells it of a step's --network.
 
 #include <unistd.h>
 
+#include <memory>
 #include <string>
 
 #include "common/pack.h"
@@ -9,6 +13,8 @@
 #include "drivers/guard/claims.h"
 #include "drivers/guard/client.h"
 #include "drivers/guard/options.h"
+#include "drivers/registry.h"
+#include "drivers/switch_driver.h"
 
 namespace wireup::job_firewall {
 namespace {
@@ -90,8 +96,11 @@ class Driver final : public SwitchDriver {
   }
 };
 
+const Registrar<SwitchDriver> kRegistrar({
+    .name = "job_firewall",
+    .create = []() -> std::unique_ptr<SwitchDriver> { return std::make_unique<Driver>(); },
+    .is_turned_on = guard::IsTurnedOn,
+});
+
 }  // namespace
-
-std::unique_ptr<SwitchDriver> NewDriver() { return std::make_unique<Driver>(); }
-
 }  // namespace wireup::job_firewall

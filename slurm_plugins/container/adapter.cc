@@ -11,11 +11,12 @@
 #include "common/periodic_thread.h"
 #include "common/status.h"
 #include "drivers/registry.h"
-#include "slurm_plugins/container/node.h"
+#include "slurm_plugins/container/node_facts.h"
 #include "slurm_plugins/container/readiness.h"
 #include "slurm_plugins/support/plugin.h"
 // Slurm's headers come last.
 #include "slurm_plugins/container/spank.h"
+#include "slurm_plugins/container/srun_node.h"
 #include "slurm_plugins/container/srun_outputs.h"
 #include "slurm_plugins/container/step_files.h"
 
@@ -90,6 +91,7 @@ absl::Status Restore(bool recover) {
   plugin.sweeper.reset();
   plugin.srun_outputs.reset();
   LogFailure(plugin.readiness.NoteDaemonStart());
+  LogFailure(NoteWhetherNodesAreDynamic());
   const absl::Status status = TheDriver().Restore(recover, JobsWithSteps());
   plugin.sweeper = std::make_unique<PeriodicThread>(
       kSweepPeriod, [] { TheDriver().Sweep(JobsWithSockets(), IsOverOnThisNode); });
@@ -125,6 +127,7 @@ bool IsOlderThanThePlugin(uint32_t job_id) {
 
 // Whether the step's tasks have a container to join.
 absl::StatusOr<bool> PrepareStep(const stepd_step_rec_t& step) {
+  RETURN_IF_ERROR(KeepSrunsOutputs(TheDriver(), step));
   const uint32_t job_id = step.step_id.job_id;
   if (TheDriver().Has(job_id) && ThePlugin().readiness.IsReady(job_id)) {
     EnterWithFiles(TheDriver(), step);
@@ -211,11 +214,9 @@ int LoginNamespace(uint32_t job_id) {
   return fd;
 }
 
-extern "C" {
+int container_p_init() { return EntryPoint(Init); }
 
-int init() { return EntryPoint(Init); }
-
-int fini() {
+int container_p_fini() {
   return EntryPoint([] {
     ThePlugin().sweeper.reset();
     ThePlugin().srun_outputs.reset();
@@ -230,7 +231,6 @@ int slurm_spank_init(spank_t spank, int /*argc*/, char** /*argv*/) {
     RestoreSpankPath();
     ASSIGN_OR_RETURN(const stepd_step_rec_t* step, StepOf(spank));
     if (step->step_id.step_id == SLURM_EXTERN_CONT) return absl::OkStatus();
-    KeepSrunsOutputs(TheDriver(), *step);
     ThePlugin().joins = PrepareStep(*step);
     return absl::OkStatus();
   });
@@ -245,7 +245,5 @@ int slurm_spank_init_post_opt(spank_t spank, int /*argc*/, char** /*argv*/) {
   });
   return ESPANK_SUCCESS;
 }
-
-}  // extern "C"
 
 }  // namespace wireup::slurm

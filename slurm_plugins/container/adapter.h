@@ -1,4 +1,4 @@
-// The container plugin, for the driver that the plugin's type names. A file hooks_GENERATION.cc
+// The container plugin, for the driver that the plugin's type names. A file hooks/GENERATION.cc
 // maps Slurm's hooks to these functions. In slurmstepd the plugin has SPANK's hooks too (spank.h).
 //
 // An `int` result is SLURM_SUCCESS or SLURM_ERROR. Failures are logged, and nothing throws.
@@ -7,8 +7,17 @@
 #define WIREUP_SLURM_PLUGINS_CONTAINER_ADAPTER_H_
 
 #include "drivers/container_driver.h"
+#include "slurm_plugins/support/plugin.h"
+
+struct spank_handle;
 
 namespace wireup::slurm {
+
+// The hooks that are the same in every release.
+int container_p_init();
+int container_p_fini();
+int slurm_spank_init(spank_handle* spank, int argc, char** argv);
+int slurm_spank_init_post_opt(spank_handle* spank, int argc, char** argv);
 
 // As slurmd starts.
 int RestoreContainers(bool recover);

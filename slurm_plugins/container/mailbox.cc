@@ -36,12 +36,8 @@ bool ReceiveAll(int fd, void* data, size_t size) {
 
 }  // namespace
 
-absl::StatusOr<std::string> AddressOf(const std::string& node, uint16_t protocol_version) {
-  slurm_addr_t address = {};
-  if (slurm_conf_get_addr(node.c_str(), &address, 0) != SLURM_SUCCESS) {
-    return absl::NotFoundError(absl::StrCat("Slurm has no address for ", node));
-  }
-  const absl::string_view bytes(reinterpret_cast<const char*>(&address), sizeof(address));
+std::string AddressOf(const sockaddr_storage& slurmd, uint16_t protocol_version) {
+  const absl::string_view bytes(reinterpret_cast<const char*>(&slurmd), sizeof(slurmd));
   return absl::StrCat(protocol_version, ":", absl::Base64Escape(bytes));
 }
 

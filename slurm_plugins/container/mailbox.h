@@ -4,6 +4,8 @@
 #ifndef WIREUP_SLURM_PLUGINS_CONTAINER_MAILBOX_H_
 #define WIREUP_SLURM_PLUGINS_CONTAINER_MAILBOX_H_
 
+#include <sys/socket.h>
+
 #include <cstdint>
 #include <string>
 
@@ -15,9 +17,8 @@
 namespace wireup::slurm {
 
 // Where a node's slurmd listens, and a version of Slurm's protocol that it speaks, as one word.
-// Only a job's steps can find its dynamic nodes, so a message that wants an answer carries the
-// sender's.
-absl::StatusOr<std::string> AddressOf(const std::string& node, uint16_t protocol_version);
+// A message that wants an answer carries the sender's.
+std::string AddressOf(const sockaddr_storage& slurmd, uint16_t protocol_version);
 
 // Returns once the node at `address` has put the message in its mailbox `name`. NotFound if it has
 // none, and Unavailable if its slurmd does not answer.

@@ -17,9 +17,9 @@
 
 namespace wireup::slurm {
 
-// In slurmstepd: has srun's node make those files its own, and waits for that. Tells the user of
-// any trouble.
-void KeepSrunsOutputs(ContainerDriver& driver, const stepd_step_rec_t& step);
+// In slurmstepd: has srun's node make those files its own, and waits for that. After an error,
+// which the user has been told, the step must not run.
+absl::Status KeepSrunsOutputs(ContainerDriver& driver, const stepd_step_rec_t& step);
 
 // In slurmd: does it for steps that start on other nodes. `driver` must never be destroyed.
 class SrunOutputServer {

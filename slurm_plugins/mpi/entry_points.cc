@@ -1,6 +1,5 @@
-// Slurm's mpi interface. Every Slurm program may load it; it does nothing until a step starts.
+// Slurm's mpi interface, for mpi/pmi2 and each mpi/pmix. It does nothing until a step starts.
 
-#include <atomic>
 #include <cstdint>
 #include <cstring>
 #include <utility>
@@ -12,45 +11,29 @@
 #include "slurm_plugins/mpi/stock_plugin.h"
 #include "slurm_plugins/support/plugin.h"
 
+namespace wireup::slurm {
 namespace {
-
-using wireup::slurm::EntryPoint;
-using wireup::slurm::MpiStepInfo;
-using wireup::slurm::MpiTaskInfo;
-using wireup::slurm::NodeSide;
-using wireup::slurm::SrunComponent;
-using wireup::slurm::StepType;
 
 // A slurmstepd runs one step. A plain pointer, so that no exit handler waits for a thread.
 NodeSide* node_side = nullptr;
 
-std::atomic<const char*> served_type = "mpi/pmi2";
-
-StepType ServedType() { return {served_type + std::strlen("mpi/")}; }
+StepType ServedType() { return {PluginType() + std::strlen("mpi/")}; }
 
 }  // namespace
 
-extern "C" {
-
-int init() {
+int mpi_p_init() {
   return EntryPoint([] {
-    const slurmd_conf_t* node = wireup::slurm::NodeConfiguration();
+    const slurmd_conf_t* node = NodeConfiguration();
     if (running_in_slurmd() && node != nullptr && node->spooldir != nullptr) {
-      wireup::slurm::RemoveDeadStatusSockets(node->spooldir);
+      RemoveDeadStatusSockets(node->spooldir);
     }
     return absl::OkStatus();
   });
 }
 
-int fini() {
+int mpi_p_fini() {
   delete std::exchange(node_side, nullptr);
   return SLURM_SUCCESS;
-}
-
-// Not Slurm's: a plugin of slurm_plugins/pmix calls it before it passes a step on to us.
-void mpi_p_serve_as(const char* type) {
-  served_type = type;
-  wireup::slurm::SetLogName("mpi/pmix");
 }
 
 void* mpi_p_client_prelaunch(const MpiStepInfo* step, char*** env) {
@@ -59,10 +42,10 @@ void* mpi_p_client_prelaunch(const MpiStepInfo* step, char*** env) {
     // With `srun --async` the job's step manager launches the step. It runs as root, frees `step`
     // at once and never calls client_fini, so it is no place for our leader.
     if (running_in_slurmstepd()) {
-      ASSIGN_OR_RETURN(state, wireup::slurm::LaunchWithStockPlugin(ServedType(), *step, env));
+      ASSIGN_OR_RETURN(state, LaunchWithStockPlugin(ServedType(), *step, env));
       return absl::OkStatus();
     }
-    ASSIGN_OR_RETURN(state, wireup::slurm::StartComponent(ServedType(), *step, env));
+    ASSIGN_OR_RETURN(state, StartComponent(ServedType(), *step, env));
     return absl::OkStatus();
   });
   return state;
@@ -89,12 +72,12 @@ int mpi_p_slurmstepd_task(const MpiTaskInfo* task, char*** env) {
       [&] { return node_side == nullptr ? absl::OkStatus() : node_side->EnterTask(*task, env); });
 }
 
-// Our settings are in wireup.conf, and none in mpi.conf.
+// Each step reads mpi.conf for itself: see mpi_conf.h.
 void mpi_p_conf_options(s_p_options_t** /*options*/, int* /*count*/) {}
 void mpi_p_conf_set(s_p_hashtbl_t* /*table*/) {}
 s_p_hashtbl_t* mpi_p_conf_get() { return nullptr; }
 xlist* mpi_p_conf_get_printable() { return nullptr; }
 
-}  // extern "C"
+#include "mpi_hook_table.inc"
 
-#include "check_mpi_hooks.inc"
+}  // namespace wireup::slurm

@@ -76,12 +76,11 @@ std::vector<int> ProgramOfEachRank(const stepd_step_rec_t& step) {
 
 pmi::PmixOptions PmixFor(const StepType& type, const stepd_step_rec_t& step,
                          const std::vector<int>& programs) {
-  pmi::PmixOptions pmix = {
-      .host_program = absl::StrCat(ParentDirectory(PluginPath()), "/", pmi::kPmixHostName),
-      .user = step.uid,
-      .group = step.gid,
-      .program_of_rank = programs,
-      .adopt_host = [](pid_t pid) { task_g_add_pid(pid); }};
+  pmi::PmixOptions pmix = {.host_program = absl::StrCat(OwnFolder(), "/", pmi::kPmixHostName),
+                           .user = step.uid,
+                           .group = step.gid,
+                           .program_of_rank = programs,
+                           .adopt_host = [](pid_t pid) { task_g_add_pid(pid); }};
   if (type.is_pmix()) {
     // Slurm's own name, which enroot expects. Components on one node must not share a folder.
     const slurm_step_id_t& id = step.step_id;
@@ -179,7 +178,7 @@ class AgentNode final : public NodeSide {
     if (is_shell_ && task.gtaskid != 0) return absl::OkStatus();
     pmi::TaskSetup setup = agent_->EnterTask(task.ltaskid, GetEnv(*env, "PATH").value_or(""));
     if (!setup.error.empty()) _exit(127);  // The agent reports it, once for the job.
-    RETURN_IF_ERROR(pmi::SteerMpiLibraries(VariablesOf(*env), ParentDirectory(PluginPath()),
+    RETURN_IF_ERROR(pmi::SteerMpiLibraries(VariablesOf(*env), OwnFolder(),
                                            /*is_slurm_task=*/true, setup));
     for (const std::string& name : setup.removed_variables) UnsetEnv(*env, name.c_str());
     for (const auto& [name, value] : setup.environment) SetEnv(env, name, value);

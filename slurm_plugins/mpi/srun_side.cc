@@ -13,6 +13,7 @@
 #include "common/hostlist.h"
 #include "common/log.h"
 #include "common/mutex.h"
+#include "common/periodic_thread.h"
 #include "common/status.h"
 #include "pmi2/launch/allocation.h"
 #include "pmi2/launch/job_settings.h"
@@ -203,7 +204,7 @@ class Step {
 
   void KillSoon() {
     if (killer_.joinable() || has_terminal_) return;
-    killer_ = std::thread([this] {
+    killer_ = StartBackgroundThread([this] {
       for (const SrunComponent& component : ComponentsUnlessAllEndWithin(kKillDelay)) {
         SignalStep(component.id, SIGKILL);
       }

@@ -1,7 +1,8 @@
 # mpi/pmix, under each name and id that Slurm's own plugin can have. They are installed in a folder
 # of their own, so that a site chooses them apart from mpi/pmi2.
+#
+# srun sends the nodes only its plugin's id, so an srun without Wireup needs them to know each id.
 
-load("//tools/bazel:defs.bzl", "wireup_library")
 load("//tools/bazel:plugin.bzl", "slurm_plugin")
 
 package(default_visibility = ["//:slurm_plugins_users"])
@@ -14,22 +15,12 @@ IDS = {
     6: 108,
 }
 
-wireup_library(
-    name = "shim",
-    srcs = ["shim.cc"],
-    deps = [
-        "//slurm_plugins/support:compat",
-        "//slurm_plugins/support:plugin",
-    ],
-    alwayslink = True,
-)
-
 [slurm_plugin(
+    core = "../wireup_core.so",
     data = ["//slurm_plugins:mpi_pmi2.so"],
     description = "Wireup PMIx, PMI-1 and PMI-2 server",
     id = id,
     type = "mpi/pmix_v%d" % major,
-    deps = [":shim"],
 ) for major, id in IDS.items()]
 
 VERSIONS = ["mpi_pmix_v%d.so" % major for major in IDS]

@@ -2,12 +2,18 @@ load("//tools/bazel:defs.bzl", "wireup_library")
 
 package(default_visibility = ["//:slurm_plugins_users"])
 
-exports_files(["identity.cc"])
+exports_files(["shim.cc"])
 
 wireup_library(
     name = "slurm_api",
     hdrs = ["slurm_api.h"],
     deps = ["@slurm//:headers"],
+)
+
+wireup_library(
+    name = "shim_headers",
+    hdrs = ["hook_table.h"],
+    deps = [":slurm_api"],
 )
 
 wireup_library(
@@ -21,7 +27,8 @@ wireup_library(
     srcs = ["plugin.cc"],
     hdrs = ["plugin.h"],
     deps = [
-        ":slurm_api",
+        ":shim_headers",
+        "//common:file",
         "//common:log",
         "//common:status",
     ],

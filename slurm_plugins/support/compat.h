@@ -21,7 +21,6 @@
 extern "C" {
 // clang-format off
 #include "src/api/step_launch.h"
-#include "src/common/run_in_daemon.h"
 #include "src/common/slurm_protocol_api.h"
 #include "src/common/stepd_api.h"
 #include "src/common/xstring.h"
@@ -53,6 +52,10 @@ extern "C" {
 // with LD_BIND_NOW in their user's environment.
 #pragma weak conf
 #pragma weak find_job_record
+#pragma weak proctrack_forked
+#pragma weak proctrack_g_add
+#pragma weak proctrack_g_create
+#pragma weak proctrack_g_destroy
 #pragma weak proctrack_g_signal
 
 namespace wireup::slurm {
@@ -115,14 +118,14 @@ inline int LookUpAllocation(resource_allocation_response_msg_t** reply, uint32_t
 #endif
 }
 
-// `load` is slurm_get_job_steps.
+// `load` is slurm_get_job_steps. NO_VAL stands for all steps.
 inline int LoadSteps(decltype(slurm_get_job_steps)& load, uint32_t job_id,
-                     job_step_info_response_msg_t** reply) {
+                     job_step_info_response_msg_t** reply, uint32_t step_id = NO_VAL) {
 #if WIREUP_SLURM_SINCE(25, 11)
-  slurm_step_id_t id = StepId(job_id);
+  slurm_step_id_t id = StepId(job_id, step_id);
   return load(&id, reply, SHOW_ALL);
 #else
-  return load(/*update_time=*/0, job_id, NO_VAL, reply, SHOW_ALL);
+  return load(/*update_time=*/0, job_id, step_id, reply, SHOW_ALL);
 #endif
 }
 

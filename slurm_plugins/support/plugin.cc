@@ -2,19 +2,23 @@
 
 #include <dlfcn.h>
 
-#include <atomic>
 #include <exception>
 
+#include "absl/strings/match.h"
+#include "common/file.h"
 #include "common/log.h"
 #include "slurm_plugins/support/slurm_api.h"
 
 namespace wireup::slurm {
 namespace {
 
-std::atomic<const char*> log_name = nullptr;
+std::string FileOf(const void* address) {
+  Dl_info library = {};
+  return dladdr(address, &library) != 0 ? library.dli_fname : "";
+}
 
 void LogToSlurm(LogLevel level, const std::string& line) {
-  const char* name = log_name != nullptr ? log_name.load() : PluginType();
+  const char* name = absl::StartsWith(PluginType(), "mpi/pmix") ? "mpi/pmix" : PluginType();
   switch (level) {
     case LogLevel::kError:
       error("%s: %s", name, line.c_str());
@@ -33,12 +37,14 @@ void LogToSlurm(LogLevel level, const std::string& line) {
 
 }  // namespace
 
-std::string PluginPath() {
-  Dl_info library = {};
-  return dladdr(PluginType(), &library) != 0 ? library.dli_fname : "";
-}
+const char* PluginType() { return LogName(); }
 
-void SetLogName(const char* name) { log_name = name; }
+std::string PluginPath() { return FileOf(PluginType()); }
+
+std::string OwnFolder() {
+  const std::string file = FileOf(reinterpret_cast<const void*>(&FileOf));
+  return ParentDirectory(ResolvePath(file).value_or(file));
+}
 
 int EntryPoint(absl::FunctionRef<absl::Status()> body) noexcept {
   SetLogSink(LogToSlurm);
@@ -53,10 +59,13 @@ int EntryPoint(absl::FunctionRef<absl::Status()> body) noexcept {
 }
 
 std::string ConfigurationPath(absl::string_view name) {
-  char* owned = get_extra_conf_path(std::string(name).data());
-  std::string path = owned;
-  xfree(owned);
-  return path;
+  return TakeText(get_extra_conf_path(std::string(name).data()));
+}
+
+std::string TakeText(char* text) {
+  std::string copy(absl::NullSafeStringView(text));
+  xfree(text);
+  return copy;
 }
 
 std::optional<std::string> GetEnv(char** env, const char* name) {

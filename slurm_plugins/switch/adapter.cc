@@ -3,6 +3,9 @@
 #include <pthread.h>
 #include <unistd.h>
 
+#include <map>
+#include <memory>
+
 #include "absl/strings/strip.h"
 #include "common/log.h"
 #include "common/status.h"
@@ -15,14 +18,25 @@
 namespace wireup::slurm {
 namespace {
 
-// Set by init, before any other hook. Never destroyed: Slurm's threads may call in during exit.
-const SwitchDriver* driver = nullptr;
+absl::StatusOr<Registration<SwitchDriver>> FindRegistration() {
+  return Registry<SwitchDriver>::Global().Find(absl::StripPrefix(PluginType(), "switch/"));
+}
+
+struct Plugin {
+  const std::unique_ptr<const SwitchDriver> driver = FindRegistration().value().create();
+  Ledger ledger;
+};
+
+// One for each type in use. Never destroyed: Slurm's threads may call in during exit.
+Plugin& ThePlugin() {
+  static auto* const mutex = new Mutex;
+  static auto* const plugins = new std::map<absl::string_view, Plugin>;
+  const MutexLock lock(*mutex);
+  return (*plugins)[PluginType()];
+}
 
 absl::Status Initialize() {
-  ASSIGN_OR_RETURN(
-      const Registration<SwitchDriver> registration,
-      Registry<SwitchDriver>::Global().Find(absl::StripPrefix(PluginType(), "switch/")));
-  if (driver == nullptr) driver = registration.create().release();
+  ASSIGN_OR_RETURN(const Registration<SwitchDriver> registration, FindRegistration());
   const bool is_selected = absl::NullSafeStringView(slurm_conf.switch_type) == PluginType();
   if (running_in_slurmd() && NodeConfiguration() != nullptr) {
     const auto is_turned_on = registration.is_turned_on;
@@ -32,9 +46,9 @@ absl::Status Initialize() {
   }
   if (!is_selected) return absl::OkStatus();
   // If init failed instead, Slurm would go on to the next plugin of this name.
-  const absl::Status status = running_in_slurmstepd() ? driver->CheckNode()
+  const absl::Status status = running_in_slurmstepd() ? TheSwitchDriver().CheckNode()
                               : absl::string_view(program_invocation_short_name) == "srun"
-                                  ? driver->CheckLauncher()
+                                  ? TheSwitchDriver().CheckLauncher()
                                   : absl::OkStatus();
   if (status.ok()) return status;
   LogError(status.message());
@@ -51,10 +65,11 @@ absl::Status CheckProtocol(uint16_t version) {
 
 }  // namespace
 
-const SwitchDriver& TheSwitchDriver() { return *driver; }
+const SwitchDriver& TheSwitchDriver() { return *ThePlugin().driver; }
+Ledger& TheLedger() { return ThePlugin().ledger; }
 
 std::string BytesOf(const PackedJobInfo* info) {
-  return info == nullptr || info->bytes.empty() ? driver->EmptyJobInfo() : info->bytes;
+  return info == nullptr || info->bytes.empty() ? TheSwitchDriver().EmptyJobInfo() : info->bytes;
 }
 
 int CopyJobInfo(const PackedJobInfo* source, PackedJobInfo** copy) {
@@ -66,7 +81,7 @@ int CopyJobInfo(const PackedJobInfo* source, PackedJobInfo** copy) {
 
 void FreeJobInfo(PackedJobInfo* info) {
   EntryPoint([&] {
-    if (info != nullptr) TheControllerSide().OnFreed(*info);
+    if (info != nullptr) TheLedger().OnFreed(*info);
     delete info;
     return absl::OkStatus();
   });
@@ -76,7 +91,7 @@ int PackJobInfo(const PackedJobInfo* info, buf_t* buffer, uint16_t protocol_vers
   return EntryPoint([&] {
     RETURN_IF_ERROR(CheckProtocol(protocol_version));
     // From 24.05 no hook says that Slurm kept a step that it loaded. But it packs only those.
-    if (info != nullptr) TheControllerSide().OnConfirmed(*info);
+    if (info != nullptr) TheLedger().OnConfirmed(*info);
     std::string bytes = BytesOf(info);
     packmem_array(bytes.data(), bytes.size(), buffer);
     return absl::OkStatus();
@@ -88,24 +103,21 @@ int UnpackJobInfo(PackedJobInfo** info, buf_t* buffer, uint16_t protocol_version
     *info = nullptr;
     RETURN_IF_ERROR(CheckProtocol(protocol_version));
     const absl::string_view rest(buffer->head + buffer->processed, remaining_buf(buffer));
-    ASSIGN_OR_RETURN(const absl::string_view bytes, LeadingJobInfo(*driver, rest));
+    ASSIGN_OR_RETURN(const absl::string_view bytes, LeadingJobInfo(TheSwitchDriver(), rest));
     buffer->processed += bytes.size();
     *info = new PackedJobInfo{.bytes = std::string(bytes)};
-    TheControllerSide().OnUnpacked(**info);
+    TheLedger().OnUnpacked(**info);
     return absl::OkStatus();
   });
 }
 
-extern "C" {
+int switch_p_init() { return EntryPoint(Initialize); }
 
-int init() { return EntryPoint(Initialize); }
-
-int fini() {
+int switch_p_fini() {
   return EntryPoint([] {
-    TheControllerSide().Stop();
+    TheLedger().Stop();
     return absl::OkStatus();
   });
 }
 
-}  // extern "C"
 }  // namespace wireup::slurm

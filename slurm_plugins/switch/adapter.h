@@ -1,5 +1,5 @@
-// The switch plugin, for the driver that the plugin's type names. A file hooks_GENERATION.cc maps
-// Slurm's hooks to these functions, which adapter.cc, controller.cc and node.cc define.
+// The switch plugin, for the driver that the plugin's type names. A file hooks/GENERATION.cc maps
+// Slurm's hooks to these functions, which adapter.cc, controller/steps.cc and node/step.cc define.
 //
 // An `int` result is SLURM_SUCCESS or SLURM_ERROR. Failures are logged, and nothing throws.
 
@@ -9,16 +9,17 @@
 #include <string>
 
 #include "drivers/switch_driver.h"
-#include "slurm_plugins/switch/controller_side.h"
+#include "slurm_plugins/support/plugin.h"
+#include "slurm_plugins/switch/controller/ledger.h"
 #include "slurm_plugins/switch/job_info.h"
 // Slurm's headers come last.
 #include "slurm_plugins/support/compat.h"
 
 namespace wireup::slurm {
 
-// In any program, from a successful init() on. Null stands for the driver's empty job info.
+// In any program. Null stands for the driver's empty job info.
 const SwitchDriver& TheSwitchDriver();
-ControllerSide& TheControllerSide();
+Ledger& TheLedger();
 std::string BytesOf(const PackedJobInfo* info);
 int CopyJobInfo(const PackedJobInfo* source, PackedJobInfo** copy);
 void FreeJobInfo(PackedJobInfo* info);
@@ -41,13 +42,13 @@ int StartStep(stepd_step_rec_t* step);
 int OnSuspendEvent(SuspendEvent event);
 
 // The hooks that are the same in every release.
-extern "C" {
+int switch_p_init();
+int switch_p_fini();
 int switch_p_job_step_complete(PackedJobInfo* info, char* nodes);
 int switch_p_job_preinit(stepd_step_rec_t* step);
 int switch_p_job_attach(PackedJobInfo* info, char*** env, uint32_t node, uint32_t task,
                         uint32_t nodes, uint32_t tasks, uint32_t rank);
 int switch_p_job_postfini(stepd_step_rec_t* step);
-}
 
 // Slurm's names for a type that each plugin defines for itself.
 using switch_jobinfo_t = PackedJobInfo;

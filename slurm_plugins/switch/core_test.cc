@@ -6,10 +6,10 @@
 #include <optional>
 #include <thread>
 
-#include "slurm_plugins/switch/controller_side.h"
+#include "slurm_plugins/switch/controller/ledger.h"
 #include "slurm_plugins/switch/job_info.h"
 #include "slurm_plugins/switch/layout.h"
-#include "slurm_plugins/switch/task_processes.h"
+#include "slurm_plugins/switch/node/task_processes.h"
 #include "testing/captured_log.h"
 #include "testing/status_matchers.h"
 
@@ -69,33 +69,33 @@ class RecordingDriver final : public SwitchDriver {
 class AdapterTest : public ::testing::Test {
  protected:
   void SetUp() override {
-    ASSERT_OK(side_.Start(driver_, {}, /*recover=*/true));
+    ASSERT_OK(ledger_.Start(driver_, {}, /*recover=*/true));
     calls_.clear();
   }
 
   CapturedLog log_;
   Calls calls_;
   RecordingDriver driver_{calls_};
-  ControllerSide side_;
+  Ledger ledger_;
 };
 
 TEST_F(AdapterTest, AStepIsReleasedOnceAndItsCopyNever) {
   PackedJobInfo info;
-  ASSERT_OK(side_.Allocate({.network = "a"}, info));
+  ASSERT_OK(ledger_.Allocate({.network = "a"}, info));
   const PackedJobInfo copy = info;
-  EXPECT_OK(side_.Release(copy));
+  EXPECT_OK(ledger_.Release(copy));
   EXPECT_THAT(calls_, ElementsAre("allocate a"));
-  EXPECT_OK(side_.Release(info));
-  EXPECT_OK(side_.Release(info));
+  EXPECT_OK(ledger_.Release(info));
+  EXPECT_OK(ledger_.Release(info));
   EXPECT_THAT(calls_, ElementsAre("allocate a", "release a"));
 }
 
 TEST_F(AdapterTest, ABusyStepWaitsAndAnImpossibleOneCarriesItsRefusal) {
   PackedJobInfo info;
-  EXPECT_THAT(side_.Allocate({.network = "busy"}, info), FailsWith("not now"));
-  EXPECT_OK(side_.Allocate({.network = "impossible"}, info));
+  EXPECT_THAT(ledger_.Allocate({.network = "busy"}, info), FailsWith("not now"));
+  EXPECT_OK(ledger_.Allocate({.network = "impossible"}, info));
   EXPECT_EQ(RefusalReason(info.bytes), "not ever");
-  EXPECT_OK(side_.Release(info));
+  EXPECT_OK(ledger_.Release(info));
   EXPECT_THAT(calls_, IsEmpty());
 }
 
@@ -103,53 +103,53 @@ TEST_F(AdapterTest, OnlyStepsThatSlurmKeepsAreRecovered) {
   const PackedJobInfo discarded = {"discarded"};
   const PackedJobInfo reported = {"reported"};
   const PackedJobInfo unreported = {"unreported"};
-  for (const PackedJobInfo* info : {&discarded, &reported, &unreported}) side_.OnUnpacked(*info);
+  for (const PackedJobInfo* info : {&discarded, &reported, &unreported}) ledger_.OnUnpacked(*info);
   EXPECT_THAT(calls_, IsEmpty());
-  side_.OnFreed(discarded);
-  side_.OnConfirmed(reported);
-  side_.OnConfirmed(reported);
+  ledger_.OnFreed(discarded);
+  ledger_.OnConfirmed(reported);
+  ledger_.OnConfirmed(reported);
   PackedJobInfo fresh;
-  EXPECT_OK(side_.Allocate({.network = "fresh"}, fresh));
+  EXPECT_OK(ledger_.Allocate({.network = "fresh"}, fresh));
   EXPECT_THAT(calls_, ElementsAre("recover reported", "recover unreported", "allocate fresh"));
 }
 
 TEST_F(AdapterTest, JobInfoFromARequestIsNeverRecovered) {
   const PackedJobInfo forged = {"forged"};
-  std::thread([&] { side_.OnUnpacked(forged); }).join();
+  std::thread([&] { ledger_.OnUnpacked(forged); }).join();
   PackedJobInfo fresh;
-  EXPECT_OK(side_.Allocate({.network = "fresh"}, fresh));
-  side_.OnConfirmed(forged);
-  EXPECT_OK(side_.Release(forged));
+  EXPECT_OK(ledger_.Allocate({.network = "fresh"}, fresh));
+  ledger_.OnConfirmed(forged);
+  EXPECT_OK(ledger_.Release(forged));
   EXPECT_THAT(calls_, ElementsAre("allocate fresh"));
 }
 
 TEST_F(AdapterTest, ASecondStartReplacesTheControllerAndHandsItTheSteps) {
   PackedJobInfo info;
-  ASSERT_OK(side_.Allocate({.network = "a"}, info));
-  ASSERT_OK(side_.Start(driver_, {}, /*recover=*/true));
-  side_.Stop();
+  ASSERT_OK(ledger_.Allocate({.network = "a"}, info));
+  ASSERT_OK(ledger_.Start(driver_, {}, /*recover=*/true));
+  ledger_.Stop();
   EXPECT_THAT(calls_, ElementsAre("allocate a", "stop", "start", "recover a", "stop"));
 }
 
 TEST_F(AdapterTest, NothingChangesOnceControlIsHandedBack) {
   PackedJobInfo info;
-  ASSERT_OK(side_.Allocate({.network = "a"}, info));
-  ASSERT_OK(side_.Save());
-  EXPECT_OK(side_.Release(info));
-  EXPECT_THAT(side_.Allocate({.network = "b"}, info), FailsWith("not in control"));
-  EXPECT_OK(side_.Save());
+  ASSERT_OK(ledger_.Allocate({.network = "a"}, info));
+  ASSERT_OK(ledger_.Save());
+  EXPECT_OK(ledger_.Release(info));
+  EXPECT_THAT(ledger_.Allocate({.network = "b"}, info), FailsWith("not in control"));
+  EXPECT_OK(ledger_.Save());
   EXPECT_THAT(calls_, ElementsAre("allocate a", "save"));
 }
 
 TEST_F(AdapterTest, AStandbyGivesRecoversAndSavesNothing) {
-  side_.Stop();
+  ledger_.Stop();
   PackedJobInfo fresh;
-  EXPECT_THAT(side_.Allocate({.network = "a"}, fresh), FailsWith("not in control"));
+  EXPECT_THAT(ledger_.Allocate({.network = "a"}, fresh), FailsWith("not in control"));
   const PackedJobInfo running = {"running"};
-  side_.OnUnpacked(running);
-  side_.OnConfirmed(running);
-  EXPECT_OK(side_.Release(running));
-  EXPECT_OK(side_.Save());
+  ledger_.OnUnpacked(running);
+  ledger_.OnConfirmed(running);
+  EXPECT_OK(ledger_.Release(running));
+  EXPECT_OK(ledger_.Save());
   EXPECT_THAT(calls_, ElementsAre("stop"));
 }
 

@@ -17,13 +17,6 @@ std::string Text(const char* text) { return text == nullptr ? "" : text; }
 
 bool IsSet(uint32_t id) { return id != 0 && id != NO_VAL; }
 
-// Frees text that Slurm has allocated.
-std::string TakeText(char* text) {
-  std::string copy = Text(text);
-  xfree(text);
-  return copy;
-}
-
 absl::StatusOr<std::string> NodeAddress(const std::string& node_name) {
   slurm_addr_t address = {};
   if (running_in_slurmctld()) {

@@ -2,10 +2,10 @@ load("//tools/bazel:defs.bzl", "wireup_binary", "wireup_fuzzer", "wireup_library
 
 # The drivers that wireupctl knows. Its code finds them in the registry.
 DRIVERS = [
-    "//drivers/aries:register",
-    "//drivers/cncu:register",
-    "//drivers/federation:register",
-    "//drivers/job_firewall:register",
+    "//drivers/aries:wireupctl",
+    "//drivers/cncu:wireupctl",
+    "//drivers/federation:wireupctl",
+    "//drivers/job_firewall:wireupctl",
 ]
 
 wireup_binary(

@@ -56,6 +56,8 @@ absl::StatusOr<PluginIdentity> ParsePluginIdentity(std::string file_bytes) {
     return absl::DataLossError("it is damaged, or no Slurm plugin");
   }
   std::memcpy(&identity.slurm_version, version.data(), version.size());
+  const absl::string_view core = FindConstant(elf.get(), "wireup_core");
+  identity.core = std::string(core.substr(0, core.find('\0')));
   return identity;
 }
 

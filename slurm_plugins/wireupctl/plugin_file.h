@@ -14,6 +14,7 @@ namespace wireup::wireupctl {
 struct PluginIdentity {
   bool is_ours = false;  // Its plugin_name starts with "Wireup".
   uint32_t slurm_version = 0;
+  std::string core;  // The library that it opens, if any, from its own folder.
 };
 
 // Reads the symbols and runs nothing: Slurm's plugins open only inside Slurm's programs.

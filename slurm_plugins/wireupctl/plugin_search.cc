@@ -107,13 +107,8 @@ std::optional<std::string> PluginSearch::DescribePmix(Findings& findings) const 
     findings.Note("to change that: " + result.fix);
     return std::nullopt;
   }
-  const std::string core = ParentDirectory(ParentDirectory(Resolve(result.path))) + "/mpi_pmi2.so";
-  if (const std::optional<Obstacle> obstacle = ObstacleTo(core)) {
-    findings.Fault(absl::StrCat(result.path, " will not load: ", obstacle->reason), obstacle->fix);
-    return std::nullopt;
-  }
   findings.Ok(result.outcome);
-  return core;
+  return ParentDirectory(ParentDirectory(Resolve(result.path))) + "/mpi_pmi2.so";
 }
 
 SearchResult PluginSearch::Search(absl::string_view type, const std::string& our_directory) const {
@@ -162,13 +157,18 @@ std::optional<PluginSearch::Obstacle> PluginSearch::ObstacleTo(const std::string
                     "install a Wireup that was built for Slurm " + wanted};
   }
   if (!plugin->is_ours) return std::nullopt;
-  if (const std::optional<std::string> closed = ClosedToUsers(path)) {
-    return Obstacle{absl::StrCat("srun and slurmctld do not run as root, and cannot read ", path),
-                    "chmod o+rX " + *closed};
+  const std::string code =
+      plugin->core.empty() ? path : absl::StrCat(ParentDirectory(Resolve(path)), "/", plugin->core);
+  if (Resolve(code).empty()) return Obstacle{code + " is missing", "install it again"};
+  for (const std::string& file : {path, code}) {
+    if (const std::optional<std::string> closed = ClosedToUsers(file)) {
+      return Obstacle{absl::StrCat("srun and slurmctld do not run as root, and cannot read ", file),
+                      "chmod o+rX " + *closed};
+    }
   }
-  if (const absl::Status libraries = CheckLibraries(path); !libraries.ok()) {
-    return Obstacle{absl::StrCat(path, " does not load: ", libraries.message()),
-                    "install the libraries that this lists as not found: ldd " + path};
+  if (const absl::Status libraries = CheckLibraries(code); !libraries.ok()) {
+    return Obstacle{absl::StrCat(code, " does not load: ", libraries.message()),
+                    "install the libraries that this lists as not found: ldd " + code};
   }
   return std::nullopt;
 }

@@ -6,6 +6,7 @@
 
 #include <cstdlib>
 
+#include "absl/strings/str_split.h"
 #include "common/file.h"
 #include "common/spawn.h"
 #include "common/status.h"
@@ -20,10 +21,11 @@ namespace {
 // error. As slurmstepd does, this gives the program none of the administrator's variables.
 absl::StatusOr<std::string> RunTrial(const std::string& program) {
   const absl::StatusOr<std::string> output = OutputOf({program, {program, "--trial"}});
-  const std::string text = output.value_or(std::string(output.status().message()));
-  const std::string line = text.substr(0, text.find('\n'));
-  if (output.ok()) return line;
-  return absl::FailedPreconditionError(absl::StrCat(program, " --trial fails: ", line));
+  const std::vector<std::string> lines =
+      absl::StrSplit(output.ok() ? absl::string_view(*output) : output.status().message(), '\n');
+  if (output.ok()) return lines[0];
+  if (!absl::IsFailedPrecondition(output.status())) return output;
+  return absl::FailedPreconditionError(absl::StrCat(program, " --trial fails: ", lines[0]));
 }
 
 absl::Status TrySocketTable() {

@@ -18,6 +18,7 @@ namespace {
 
 constexpr int kLoginNumber = 201;
 constexpr int kBackupNumber = 202;
+constexpr char kCoreName[] = "wireup_core.so";
 
 // The bridge's end of a host's link.
 std::string PortName(const Host& host, int interface) {
@@ -164,10 +165,15 @@ absl::Status Cluster::InstallFiles() {
   RETURN_IF_ERROR(InstallSlurm());
   for (const Host& host : hosts_) {
     std::filesystem::create_directory(host.Path(kPmixPluginDir));
+    bool has_core = false;
     const bool differs = !IsNode(host) && options_.login_plugins.has_value();
     for (const std::string& plugin : differs ? *options_.login_plugins : options_.plugins) {
       RETURN_IF_ERROR(host.CopyIn(WithContainerNames(plugin),
                                   IsPmixPlugin(plugin) ? kPmixPluginDir : kPluginDir));
+      const std::string core = std::filesystem::path(plugin).replace_filename(kCoreName);
+      if (access(core.c_str(), R_OK) == 0 && !std::exchange(has_core, true)) {
+        RETURN_IF_ERROR(host.CopyIn(core, kPluginDir));
+      }
       const std::string pmix_host = PmixHostOf(plugin, "slurm_plugins/mpi_pmi2.so");
       if (!pmix_host.empty()) RETURN_IF_ERROR(host.CopyIn(pmix_host, kPluginDir));
     }

@@ -1,13 +1,15 @@
 """Makes @slurm from the configured Slurm source tree named by WIREUP_SLURM_SOURCE.
 
-@slurm//:headers holds the private headers that no package installs, and a check_KIND_hooks.inc for
-each kind of plugin. Included after a plugin's hooks, that file fails to compile unless every hook
-that Slurm will look up is declared, with the type that Slurm will call it by.
+@slurm//:headers holds the private headers that no package installs, and two files for each kind of
+plugin. KIND_hook_table.inc follows an adapter's hooks, and makes their table. It fails to compile
+unless every hook that Slurm will look up is declared, with the type that Slurm will call it by.
+KIND_hook_names.inc tells a shim each hook's place in that table.
 
 @slurm//:release.bzl defines:
   SLURM_VERSION     such as "22.05.8"
   SLURM_RELEASE     such as "22.05"
   HOOKS_FILE        the source file with this release's hooks
+  HOOK_TABLE        the symbol of a table, with %s for its kind
   CONTAINER_KIND    "job_container", or "namespace" where Slurm has renamed it
   SWITCH_REFUSAL    why no switch plugin is built for this version, or ""
 """
@@ -24,6 +26,18 @@ _INTERFACES = {
     "mpi": ["src/interfaces/mpi.c", "src/common/slurm_mpi.c"],
     "switch": ["src/interfaces/switch.c", "src/common/switch.c"],
 }
+
+# In slurmstepd the container plugin is a SPANK plugin too.
+_MORE_HOOKS = {"container": ["slurm_spank_init", "slurm_spank_init_post_opt"]}
+
+_TABLE = """
+namespace {{
+struct SlurmHooks {{{members}}};
+[[maybe_unused]] constexpr SlurmHooks kHooks = {{{hooks}}};
+}}
+
+extern "C" const Hook {symbol}[] = {{AsHook(SetLogName), {entries}}};
+"""
 
 _BUILD = """
 load("@rules_cc//cc:defs.bzl", "cc_library")
@@ -50,18 +64,23 @@ def _between(text, start, end):
 
 # Slurm copies the symbols of its list `syms` into a struct of function pointers, with no check.
 # This does the same in C++, where the compiler compares the types.
-def _hook_check(ctx, paths):
+def _write_hooks(ctx, kind, paths, symbol):
     text = ctx.read([path for path in paths if ctx.path(path).exists][0])
     declarations, _, rest = text.partition("static const char *syms[]")
     members = _between(declarations.rpartition("typedef struct")[2], "{", "}")
     symbols = _between(rest, "{", "}").split('"')[1::2]
     if not members or not symbols:
         fail("cannot find the table of hooks in Slurm's " + paths[0])
-    hooks = ["nullptr" if symbol == "plugin_id" else symbol for symbol in symbols]
-    return "struct SlurmHooks {%s};\n[[maybe_unused]] constexpr SlurmHooks kHooks = {\n%s};\n" % (
-        members,
-        ",\n".join(hooks),
-    )
+    names = [name for name in symbols if name != "plugin_id"] + _MORE_HOOKS.get(kind, [])
+    first = [kind + "_p_init", kind + "_p_fini"]
+    ctx.file(kind + "_hook_table.inc", _TABLE.format(
+        members = members,
+        hooks = ",\n".join(["nullptr" if name == "plugin_id" else name for name in symbols]),
+        symbol = symbol,
+        entries = ",\n".join(["AsHook(%s)" % name for name in first + names]),
+    ))
+    lines = ["WIREUP_HOOK(%d, %s)\n" % entry for entry in enumerate(names, 1 + len(first))]
+    ctx.file(kind + "_hook_names.inc", "".join(lines))
 
 def _slurm_headers_impl(ctx):
     source = ctx.os.environ.get("WIREUP_SLURM_SOURCE")
@@ -84,13 +103,14 @@ def _slurm_headers_impl(ctx):
     constants = {
         "SLURM_VERSION": version,
         "SLURM_RELEASE": release,
-        "HOOKS_FILE": "hooks_%s.cc" % GENERATIONS[release],
+        "HOOKS_FILE": "hooks/%s.cc" % GENERATIONS[release],
+        "HOOK_TABLE": "wireup_%s_hooks_" + version.replace(".", "_").replace("-", "_"),
         "CONTAINER_KIND": "namespace" if release >= "25.11" else "job_container",
         "SWITCH_REFUSAL": SWITCH_REFUSED.get(version, ""),
     }
     ctx.file("release.bzl", "".join(["%s = %r\n" % item for item in constants.items()]))
     for kind, paths in _INTERFACES.items():
-        ctx.file("check_%s_hooks.inc" % kind, _hook_check(ctx, paths))
+        _write_hooks(ctx, kind, paths, constants["HOOK_TABLE"] % kind)
     ctx.file("BUILD", _BUILD)
 
 slurm_headers = repository_rule(

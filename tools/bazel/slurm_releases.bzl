@@ -1,7 +1,7 @@
 """The Slurm releases that Wireup builds for."""
 
 # Each release, and the generation of Slurm's plugin interface that it has. A generation is named
-# after its first release, and has a file hooks_GENERATION.cc in slurm_plugins/switch and /container.
+# after its first release, and has a file hooks/GENERATION.cc in slurm_plugins/switch and /container.
 GENERATIONS = {
     "22.05": "22_05",
     "23.02": "22_05",

@@ -62,7 +62,8 @@ put 644 "$prefix/share/bash-completion/completions" tools/package/completions/*
 put 755 "$prefix/bin" slurm_plugins/wireupctl/wireupctl slurm_plugins/guard/wireup-guard
 unit_file |
   install -D --mode=644 /dev/stdin "${DESTDIR-}$prefix/lib/systemd/system/wireup-guard.service"
-put 644 "$plugins" slurm_plugins/*.so
+# The core first, so that no plugin is there without it.
+put 644 "$plugins" slurm_plugins/wireup_core.so slurm_plugins/[!w]*.so
 put 644 "$plugins/pmix" slurm_plugins/pmix/*.so
 put 644 "$plugins/pam" slurm_plugins/container/pam_wireup.so
 put 755 "$prefix/share/wireup" pmi2/pmix/60-wireup.sh

@@ -13,7 +13,6 @@
 #include "common/hostlist.h"
 #include "common/log.h"
 #include "common/status.h"
-#include "drivers/aries/linux/diagnose.h"
 #include "drivers/aries/linux/gateway.h"
 #include "drivers/aries/linux/job_network.h"
 #include "drivers/aries/linux/launchers.h"
@@ -212,10 +211,6 @@ class Linux final : public Backend {
     if (published.ok()) return started;
     if (const absl::Status undone = started->Finish(); !undone.ok()) LogError(undone.message());
     return published;
-  }
-
-  std::vector<Diagnosis::Check> Diagnose(const Options& options) const override {
-    return DiagnoseLinux(options);
   }
 };
 

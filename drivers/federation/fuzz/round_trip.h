@@ -13,7 +13,7 @@ namespace wireup::federation {
 template <typename Unpack, typename Pack>
 int CheckRoundTrip(const uint8_t* data, size_t size, Unpack unpack, Pack pack) {
   const absl::string_view bytes(reinterpret_cast<const char*>(data), size);
-  if (const auto report = DescribeState(bytes); report.ok()) ReportAsJson(*report);
+  if (const auto report = DescribeState(bytes); report.ok()) ReportAsText(*report);
   PackReader reader(bytes);
   const auto record = unpack(reader);
   if (!record.ok()) return 0;

@@ -13,7 +13,6 @@
 #include "common/file.h"
 #include "common/log.h"
 #include "common/status.h"
-#include "drivers/federation/linux/diagnose.h"
 #include "drivers/federation/linux/interfaces.h"
 #include "drivers/federation/linux/rules.h"
 #include "drivers/guard/client.h"
@@ -57,10 +56,6 @@ class LinuxBackend final : public Backend {
  public:
   LinuxBackend(Options options, std::vector<uint16_t> slurm_ports)
       : options_(std::move(options)), slurm_ports_(std::move(slurm_ports)) {}
-
-  Diagnosis Diagnose(const std::vector<Node>& declared) override {
-    return DiagnoseLinux(options_, declared);
-  }
 
   absl::StatusOr<std::vector<Location>> Locate(const LocalTable& table) override {
     const proto::StepDetails& details = table.step->details;

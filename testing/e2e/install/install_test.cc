@@ -25,6 +25,7 @@ using ::testing::MatchesRegex;
 using ::testing::Not;
 using ::testing::SizeIs;
 
+constexpr char kCore[] = "lib/slurm-wireup/wireup_core.so";
 constexpr char kPrefix[] = "/mnt/wireup";
 
 auto RanksServedByWireup(int ranks) {
@@ -96,28 +97,38 @@ TEST_F(InstallTest, OnlyRootCanChangeIt) {
 }
 
 TEST_F(InstallTest, PluginsExportOnlyEntryPointsAndBindLazily) {
-  const std::vector<std::string> plugins = Lines("ls lib/slurm-wireup/{,pmix/}*.so");
+  const std::vector<std::string> plugins = Lines("ls lib/slurm-wireup/{[!w],pmix/}*.so");
   EXPECT_THAT(plugins, SizeIs(10));
   for (const std::string& plugin : plugins) {
     SCOPED_TRACE(plugin);
-    EXPECT_THAT(
-        Exports(plugin),
-        AllOf(Contains("plugin_version"),
-              Each(MatchesRegex("plugin_(name|type|version|id)|init|fini|slurm_spank_[a-z_]+|"
-                                "(mpi|switch|container|namespace)_p_[a-z0-9_]+"))));
-    EXPECT_THAT(Lines("readelf --dynamic " + plugin), Not(Contains(HasSubstr("NOW"))));
+    EXPECT_THAT(Exports(plugin),
+                AllOf(Contains("plugin_version"),
+                      Each(MatchesRegex(
+                          "plugin_(name|type|version|id)|wireup_core|init|fini|slurm_spank_[a-z_]+|"
+                          "(mpi|switch|container|namespace)_p_[a-z0-9_]+"))));
+    EXPECT_THAT(Lines("readelf --dynamic " + plugin + " | grep -e NEEDED -e NOW"),
+                ElementsAre(HasSubstr("[libc.so.6]")));
   }
+  EXPECT_THAT(Exports(kCore), AllOf(SizeIs(3), Each(MatchesRegex("wireup_[a-z]+_hooks_[0-9_]+"))));
+  EXPECT_THAT(Lines(absl::StrCat("readelf --dynamic ", kCore)), Not(Contains(HasSubstr("NOW"))));
+}
+
+TEST_F(InstallTest, TheCoreIsLoadedOnceAndHoldsNothingOfWireupctls) {
+  EXPECT_THAT(
+      Lines("LD_DEBUG=files srun --mpi=pmix true 2>&1 >/dev/null | grep 'calling init.*core.so'"),
+      SizeIs(1));
+  EXPECT_THAT(Lines(absl::StrCat("nm --demangle ", kCore, " | grep -o 'wireup::.*'")),
+              AllOf(Contains(HasSubstr("::EntryPoint")),
+                    Not(Contains(ContainsRegex("DescribeState|ListJobs|DiagnoseLinux")))));
 }
 
 // A function that the embedded copy lacks would come from the shared one, with all that it loads.
 TEST_F(InstallTest, PluginsEmbedAbseilWhollyOrNotAtAll) {
-  for (const std::string& plugin : Lines("ls lib/slurm-wireup/*.so")) {
-    const auto imports = Lines(absl::StrCat("ldd ", plugin, "; nm -D -u ", plugin));
-    if (PLUGINS_EMBED_ABSEIL) {
-      EXPECT_THAT(imports, Not(Contains(HasSubstr("absl")))) << plugin;
-    } else {
-      EXPECT_THAT(imports, Contains(HasSubstr("libabsl"))) << plugin;
-    }
+  const auto imports = Lines(absl::StrCat("ldd ", kCore, "; nm -D -u ", kCore));
+  if (PLUGINS_EMBED_ABSEIL) {
+    EXPECT_THAT(imports, Not(Contains(HasSubstr("absl"))));
+  } else {
+    EXPECT_THAT(imports, Contains(HasSubstr("libabsl")));
   }
 }
 
@@ -151,7 +162,7 @@ TEST_F(InstallTest, PluginsIgnoreAnOlderLibstdcxxThatIsLoaded) {
 
 // With LD_BIND_NOW, srun refuses a plugin that needs a symbol of a daemon's.
 TEST_F(InstallTest, ThePluginsOfSrunNeedOnlySlurmsLibrary) {
-  const std::string unresolved = "ldd -r lib/slurm-wireup/{mpi,switch}_*.so 2>&1";
+  const std::string unresolved = "ldd -r lib/slurm-wireup/*.so 2>&1";
   const auto lacks_a_symbol = Contains(ContainsRegex("undefined symbol.*slurm-wireup"));
   EXPECT_THAT(Lines(unresolved), lacks_a_symbol);
   EXPECT_THAT(Lines("LD_PRELOAD=$(ldd $(which srun) | grep -o '/.*libslurmfull.so') " + unresolved),

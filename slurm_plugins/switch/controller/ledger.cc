@@ -1,12 +1,11 @@
-#include "slurm_plugins/switch/controller_side.h"
+#include "slurm_plugins/switch/controller/ledger.h"
 
 #include "common/log.h"
 #include "common/status.h"
 
 namespace wireup::slurm {
 
-absl::Status ControllerSide::Start(const SwitchDriver& driver, const SwitchHost& host,
-                                   bool recover) {
+absl::Status Ledger::Start(const SwitchDriver& driver, const SwitchHost& host, bool recover) {
   const MutexLock lock(mutex_);
   controller_.reset();
   loading_thread_ = std::this_thread::get_id();
@@ -17,12 +16,12 @@ absl::Status ControllerSide::Start(const SwitchDriver& driver, const SwitchHost&
   return absl::OkStatus();
 }
 
-absl::Status ControllerSide::Reconfigure(const SwitchHost& host) {
+absl::Status Ledger::Reconfigure(const SwitchHost& host) {
   const MutexLock lock(mutex_);
   return controller_ == nullptr || saved_ ? absl::OkStatus() : controller_->Reconfigure(host);
 }
 
-absl::Status ControllerSide::Save() {
+absl::Status Ledger::Save() {
   const MutexLock lock(mutex_);
   if (controller_ == nullptr || saved_) return absl::OkStatus();
   RecoverAll();
@@ -30,7 +29,7 @@ absl::Status ControllerSide::Save() {
   return controller_->Save();
 }
 
-void ControllerSide::Stop() {
+void Ledger::Stop() {
   const MutexLock lock(mutex_);
   controller_.reset();
   saved_ = false;
@@ -38,7 +37,7 @@ void ControllerSide::Stop() {
   held_.clear();
 }
 
-absl::Status ControllerSide::Allocate(const StepRequest& request, PackedJobInfo& info) {
+absl::Status Ledger::Allocate(const StepRequest& request, PackedJobInfo& info) {
   const MutexLock lock(mutex_);
   if (controller_ == nullptr || saved_) {
     return absl::UnavailableError("this slurmctld is not in control");
@@ -57,31 +56,31 @@ absl::Status ControllerSide::Allocate(const StepRequest& request, PackedJobInfo&
   return absl::OkStatus();
 }
 
-void ControllerSide::OnUnpacked(const PackedJobInfo& info) {
+void Ledger::OnUnpacked(const PackedJobInfo& info) {
   const MutexLock lock(mutex_);
   if (controller_ == nullptr || saved_ || std::this_thread::get_id() != loading_thread_) return;
   if (!RefusalReason(info.bytes)) unconfirmed_.insert(&info);
 }
 
-void ControllerSide::OnConfirmed(const PackedJobInfo& info) {
+void Ledger::OnConfirmed(const PackedJobInfo& info) {
   const MutexLock lock(mutex_);
   if (unconfirmed_.erase(&info) != 0) Recover(info);
 }
 
-absl::Status ControllerSide::Release(const PackedJobInfo& info) {
+absl::Status Ledger::Release(const PackedJobInfo& info) {
   const MutexLock lock(mutex_);
   RecoverAll();
   if (held_.erase(&info) == 0 || saved_) return absl::OkStatus();
   return controller_->Release(info.bytes);
 }
 
-void ControllerSide::OnFreed(const PackedJobInfo& info) {
+void Ledger::OnFreed(const PackedJobInfo& info) {
   const MutexLock lock(mutex_);
   unconfirmed_.erase(&info);
   held_.erase(&info);
 }
 
-void ControllerSide::Recover(const PackedJobInfo& info) {
+void Ledger::Recover(const PackedJobInfo& info) {
   if (const absl::Status status = controller_->Recover(info.bytes); status.ok()) {
     held_.insert(&info);
   } else {
@@ -90,7 +89,7 @@ void ControllerSide::Recover(const PackedJobInfo& info) {
 }
 
 // Slurm frees a rejected step while it loads state. Any job info left afterwards is a live step's.
-void ControllerSide::RecoverAll() {
+void Ledger::RecoverAll() {
   if (unconfirmed_.empty() || controller_ == nullptr) return;
   for (const PackedJobInfo* info : std::exchange(unconfirmed_, {})) Recover(*info);
 }

@@ -1,7 +1,7 @@
 // What slurmstepd does to a step's processes on a driver's behalf. For its main thread only.
 
-#ifndef WIREUP_SLURM_PLUGINS_SWITCH_TASK_PROCESSES_H_
-#define WIREUP_SLURM_PLUGINS_SWITCH_TASK_PROCESSES_H_
+#ifndef WIREUP_SLURM_PLUGINS_SWITCH_NODE_TASK_PROCESSES_H_
+#define WIREUP_SLURM_PLUGINS_SWITCH_NODE_TASK_PROCESSES_H_
 
 #include <sys/types.h>
 
@@ -23,4 +23,4 @@ bool IsKillableGroup(pid_t group);
 
 }  // namespace wireup::slurm
 
-#endif  // WIREUP_SLURM_PLUGINS_SWITCH_TASK_PROCESSES_H_
+#endif  // WIREUP_SLURM_PLUGINS_SWITCH_NODE_TASK_PROCESSES_H_

@@ -2,7 +2,7 @@
 
 #include "common/clock.h"
 // Slurm's headers come last.
-#include "slurm_plugins/switch/waiting_sruns.h"
+#include "slurm_plugins/switch/controller/waiting_sruns.h"
 
 namespace wireup::slurm {
 namespace {

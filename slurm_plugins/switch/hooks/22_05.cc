@@ -5,7 +5,6 @@
 #include "slurm_plugins/switch/adapter.h"
 
 namespace wireup::slurm {
-extern "C" {
 
 int switch_p_libstate_restore(char* /*directory*/, bool recover) {
   return StartController(recover);
@@ -66,8 +65,6 @@ void switch_p_job_suspend_info_free(void* /*suspension*/) {}
 int switch_p_job_suspend(void* /*suspension*/, int /*seconds*/) { return SLURM_SUCCESS; }
 int switch_p_job_resume(void* /*suspension*/, int /*seconds*/) { return SLURM_SUCCESS; }
 
-}  // extern "C"
-
-#include "check_switch_hooks.inc"
+#include "switch_hook_table.inc"
 
 }  // namespace wireup::slurm

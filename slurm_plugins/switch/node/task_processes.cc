@@ -1,4 +1,4 @@
-#include "slurm_plugins/switch/task_processes.h"
+#include "slurm_plugins/switch/node/task_processes.h"
 
 #include <pthread.h>
 #include <sched.h>
@@ -8,6 +8,7 @@
 #include <exception>
 
 #include "common/file.h"
+#include "common/log.h"
 #include "common/status.h"
 
 namespace wireup::slurm {
@@ -31,6 +32,7 @@ class ScopedRoot {
 
 struct Confinement {
   SwitchStep* step = nullptr;
+  const char* log_name = LogName();
   bool prepared = false;
   absl::Status preparation;
   bool may_unshare_mounts = false;
@@ -44,11 +46,13 @@ thread_local Confinement* confinement = nullptr;
 void BeforeFork() {
   if (confinement == nullptr || std::exchange(confinement->prepared, true)) return;
   const ScopedRoot root;
+  const char* outer = SetLogName(confinement->log_name);
   try {
     confinement->preparation = confinement->step->BeforeTasks();
   } catch (const std::exception& exception) {
     confinement->preparation = absl::InternalError(exception.what());
   }
+  SetLogName(outer);
 }
 
 // /sys lists the interfaces of the namespace in which it was mounted. So the task gets a view of

@@ -1,8 +1,8 @@
 // From Slurm 24.05 a job may have a step manager, which makes its steps in place of slurmctld.
 // Only slurmctld knows what a switch driver has given to other jobs, so it must make them all.
 
-#ifndef WIREUP_SLURM_PLUGINS_SWITCH_STEP_MANAGER_H_
-#define WIREUP_SLURM_PLUGINS_SWITCH_STEP_MANAGER_H_
+#ifndef WIREUP_SLURM_PLUGINS_SWITCH_CONTROLLER_STEP_MANAGER_H_
+#define WIREUP_SLURM_PLUGINS_SWITCH_CONTROLLER_STEP_MANAGER_H_
 
 #include <utility>
 
@@ -29,4 +29,4 @@ inline void DisableStepManager(job_record_t& job) {
 
 }  // namespace wireup::slurm
 
-#endif  // WIREUP_SLURM_PLUGINS_SWITCH_STEP_MANAGER_H_
+#endif  // WIREUP_SLURM_PLUGINS_SWITCH_CONTROLLER_STEP_MANAGER_H_

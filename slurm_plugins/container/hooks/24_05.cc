@@ -6,7 +6,6 @@
 #include "slurm_plugins/container/switch_mounts.h"
 
 namespace wireup::slurm {
-extern "C" {
 
 int container_p_restore(char* /*spool*/, bool recover) { return RestoreContainers(recover); }
 
@@ -32,8 +31,6 @@ int container_p_join_external(uint32_t job_id) { return LoginNamespace(job_id); 
 int container_p_send_stepd(int /*fd*/) { return SLURM_SUCCESS; }
 int container_p_recv_stepd(int /*fd*/) { return SLURM_SUCCESS; }
 
-}  // extern "C"
-
-#include "check_container_hooks.inc"
+#include "container_hook_table.inc"
 
 }  // namespace wireup::slurm

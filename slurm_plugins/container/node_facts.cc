@@ -1,4 +1,4 @@
-#include "slurm_plugins/container/node.h"
+#include "slurm_plugins/container/node_facts.h"
 
 #include <algorithm>
 #include <cerrno>

@@ -1,7 +1,7 @@
 // What slurmd and slurmstepd know about their node and its jobs. Thread-safe.
 
-#ifndef WIREUP_SLURM_PLUGINS_CONTAINER_NODE_H_
-#define WIREUP_SLURM_PLUGINS_CONTAINER_NODE_H_
+#ifndef WIREUP_SLURM_PLUGINS_CONTAINER_NODE_FACTS_H_
+#define WIREUP_SLURM_PLUGINS_CONTAINER_NODE_FACTS_H_
 
 #include <cstdint>
 #include <ctime>
@@ -35,4 +35,4 @@ bool IsOverOnThisNode(uint32_t job_id);
 
 }  // namespace wireup::slurm
 
-#endif  // WIREUP_SLURM_PLUGINS_CONTAINER_NODE_H_
+#endif  // WIREUP_SLURM_PLUGINS_CONTAINER_NODE_FACTS_H_

@@ -1,10 +1,9 @@
 // The switch hooks of Slurm 24.05 to 25.05, which call a driver's job info "step info".
 
 #include "slurm_plugins/switch/adapter.h"
-#include "slurm_plugins/switch/step_manager.h"
+#include "slurm_plugins/switch/controller/step_manager.h"
 
 namespace wireup::slurm {
-extern "C" {
 
 int switch_p_restore(bool recover) { return StartController(recover); }
 int switch_p_save() { return SaveController(); }
@@ -41,8 +40,6 @@ int switch_p_fs_init(stepd_step_rec_t* /*step*/) { return SLURM_SUCCESS; }
 void switch_p_extern_stepinfo(PackedJobInfo** /*info*/, job_record_t* /*job*/) {}
 void switch_p_extern_step_fini(uint32_t /*job*/) {}
 
-}  // extern "C"
-
-#include "check_switch_hooks.inc"
+#include "switch_hook_table.inc"
 
 }  // namespace wireup::slurm

@@ -1,8 +1,8 @@
 // Turns what slurmctld does with job info into the calls that a SwitchController is promised.
 // Thread-safe.
 
-#ifndef WIREUP_SLURM_PLUGINS_SWITCH_CONTROLLER_SIDE_H_
-#define WIREUP_SLURM_PLUGINS_SWITCH_CONTROLLER_SIDE_H_
+#ifndef WIREUP_SLURM_PLUGINS_SWITCH_CONTROLLER_LEDGER_H_
+#define WIREUP_SLURM_PLUGINS_SWITCH_CONTROLLER_LEDGER_H_
 
 #include <memory>
 #include <thread>
@@ -16,7 +16,7 @@
 namespace wireup::slurm {
 
 // Knows job infos by their address, so OnFreed must precede the destruction of one.
-class ControllerSide {
+class Ledger {
  public:
   // Call it on the thread that then loads Slurm's saved state. It replaces the controller, if there
   // is one, and gives the new one the steps that are still held. That happens when a reconfigured
@@ -63,4 +63,4 @@ class ControllerSide {
 
 }  // namespace wireup::slurm
 
-#endif  // WIREUP_SLURM_PLUGINS_SWITCH_CONTROLLER_SIDE_H_
+#endif  // WIREUP_SLURM_PLUGINS_SWITCH_CONTROLLER_LEDGER_H_

@@ -1,8 +1,8 @@
 // The sruns that were told that the interconnect is busy. Slurm keeps no record of them, and left
 // alone they ask again only after a minute or more. The caller holds slurmctld's lock for jobs.
 
-#ifndef WIREUP_SLURM_PLUGINS_SWITCH_WAITING_SRUNS_H_
-#define WIREUP_SLURM_PLUGINS_SWITCH_WAITING_SRUNS_H_
+#ifndef WIREUP_SLURM_PLUGINS_SWITCH_CONTROLLER_WAITING_SRUNS_H_
+#define WIREUP_SLURM_PLUGINS_SWITCH_CONTROLLER_WAITING_SRUNS_H_
 
 #include <cstdint>
 #include <deque>
@@ -43,4 +43,4 @@ class WaitingSruns {
 
 }  // namespace wireup::slurm
 
-#endif  // WIREUP_SLURM_PLUGINS_SWITCH_WAITING_SRUNS_H_
+#endif  // WIREUP_SLURM_PLUGINS_SWITCH_CONTROLLER_WAITING_SRUNS_H_

@@ -5,8 +5,8 @@
 #include "slurm_plugins/support/plugin.h"
 // Slurm's headers come last.
 #include "slurm_plugins/switch/adapter.h"
+#include "slurm_plugins/switch/controller/waiting_sruns.h"
 #include "slurm_plugins/switch/records.h"
-#include "slurm_plugins/switch/waiting_sruns.h"
 
 namespace wireup::slurm {
 namespace {
@@ -18,16 +18,11 @@ WaitingSruns& TheWaitingSruns() {
 
 }  // namespace
 
-ControllerSide& TheControllerSide() {
-  static auto* const side = new ControllerSide;
-  return *side;
-}
-
 int StartController(bool recover) {
   return EntryPoint([&] {
     const SwitchHost host = DescribeHost();
     LogInfo(host.settings.Summary());
-    return TheControllerSide().Start(TheSwitchDriver(), host, recover);
+    return TheLedger().Start(TheSwitchDriver(), host, recover);
   });
 }
 
@@ -35,14 +30,14 @@ int ReconfigureController() {
   return EntryPoint([] {
     if (!running_in_slurmctld()) return absl::OkStatus();
     // Returning an error would end slurmctld.
-    const absl::Status status = TheControllerSide().Reconfigure(DescribeHost());
+    const absl::Status status = TheLedger().Reconfigure(DescribeHost());
     if (!status.ok()) LogError("the previous configuration stays: ", status.message());
     return absl::OkStatus();
   });
 }
 
 int SaveController() {
-  return EntryPoint([] { return TheControllerSide().Save(); });
+  return EntryPoint([] { return TheLedger().Save(); });
 }
 
 int AllocateStep(PackedJobInfo* info, const slurm_step_layout_t* layout,
@@ -62,7 +57,7 @@ int AllocateStep(PackedJobInfo* info, const slurm_step_layout_t* layout,
       return absl::OkStatus();
     }
     ASSIGN_OR_RETURN(const StepRequest request, DescribeRequest(*layout, *step));
-    const absl::Status busy = TheControllerSide().Allocate(request, *info);
+    const absl::Status busy = TheLedger().Allocate(request, *info);
     if (busy.ok()) return busy;
     waits = kInterconnectBusy != 0;
     LogInfo("a step of job ", request.job_id,
@@ -81,7 +76,7 @@ int AllocateStep(PackedJobInfo* info, const slurm_step_layout_t* layout,
 
 int RecoverStep(const PackedJobInfo* info) {
   return EntryPoint([&] {
-    if (info != nullptr) TheControllerSide().OnConfirmed(*info);
+    if (info != nullptr) TheLedger().OnConfirmed(*info);
     return absl::OkStatus();
   });
 }
@@ -98,7 +93,7 @@ int switch_p_job_step_complete(PackedJobInfo* info, char* /*nodes*/) {
   return EntryPoint([&] {
     // Slurm also calls this for a step that was told to wait, which has no bytes.
     if (info == nullptr || info->bytes.empty()) return absl::OkStatus();
-    const absl::Status status = TheControllerSide().Release(*info);
+    const absl::Status status = TheLedger().Release(*info);
     TheWaitingSruns().WakeSome();
     return status;
   });

@@ -9,7 +9,7 @@
 #include "common/mutex.h"
 #include "common/status.h"
 #include "slurm_plugins/support/plugin.h"
-#include "slurm_plugins/switch/task_processes.h"
+#include "slurm_plugins/switch/node/task_processes.h"
 // Slurm's headers come last.
 #include "slurm_plugins/switch/adapter.h"
 #include "slurm_plugins/switch/records.h"

@@ -8,7 +8,6 @@
 #include "slurm_plugins/container/switch_mounts.h"
 
 namespace wireup::slurm {
-extern "C" {
 
 int namespace_p_restore(char* /*spool*/, bool recover) { return RestoreContainers(recover); }
 
@@ -53,8 +52,6 @@ int namespace_p_setup_bpf_token(stepd_step_rec_t* /*step*/) { return SLURM_SUCCE
 int namespace_p_send_stepd(int /*fd*/) { return SLURM_SUCCESS; }
 int namespace_p_recv_stepd(int /*fd*/) { return SLURM_SUCCESS; }
 
-}  // extern "C"
-
-#include "check_container_hooks.inc"
+#include "container_hook_table.inc"
 
 }  // namespace wireup::slurm

@@ -1,4 +1,4 @@
-#include "drivers/job_firewall/inspect.h"
+// What wireupctl knows of the job firewall.
 
 #include <unistd.h>
 
@@ -8,10 +8,13 @@
 #include "common/status.h"
 #include "drivers/guard/client.h"
 #include "drivers/guard/diagnose.h"
+#include "drivers/job_firewall/old_records.h"
+#include "drivers/switch_driver.h"
 
 namespace wireup::job_firewall {
+namespace {
 
-absl::StatusOr<Diagnosis> Diagnose(const Settings& settings) {
+absl::StatusOr<Diagnosis> Diagnose(const Settings& settings, const std::string& /*directory*/) {
   ASSIGN_OR_RETURN(const guard::Options options, guard::ReadOptions(settings));
   Diagnosis diagnosis = guard::Diagnose(options);
   diagnosis.backend = "linux";
@@ -59,4 +62,14 @@ absl::StatusOr<Report> ListJobs() {
   return report;
 }
 
+const Registrar<SwitchDriver> kRegistrar({
+    .name = "job_firewall",
+    .diagnose = Diagnose,
+    .settings_prefix = guard::kSettingsPrefix,
+    .is_turned_on = guard::IsTurnedOn,
+    .describe = DescribeOldRecord,
+    .list_jobs = ListJobs,
+});
+
+}  // namespace
 }  // namespace wireup::job_firewall

@@ -7,9 +7,6 @@
 // Slurm's headers come last.
 #include "slurm_plugins/support/compat.h"
 
-// Only the node's daemons define it, and other programs may open the plugin to look at it.
-#pragma weak proctrack_forked
-
 namespace wireup::slurm {
 namespace {
 
@@ -47,8 +44,6 @@ Joiner WhoJoins(uid_t uid) {
 }
 
 }  // namespace
-
-extern "C" {
 
 int container_p_create(uint32_t job_id, uid_t uid) {
   created_for_root = uid == getuid();
@@ -88,8 +83,6 @@ void container_p_reconfig() {}
 int container_p_send_stepd(int /*fd*/) { return SLURM_SUCCESS; }
 int container_p_recv_stepd(int /*fd*/) { return SLURM_SUCCESS; }
 
-}  // extern "C"
-
-#include "check_container_hooks.inc"
+#include "container_hook_table.inc"
 
 }  // namespace wireup::slurm

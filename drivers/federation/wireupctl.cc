@@ -1,0 +1,18 @@
+// What wireupctl knows of this driver.
+
+#include "drivers/federation/describe.h"
+#include "drivers/federation/driver.h"
+
+namespace wireup::federation {
+namespace {
+
+const Registrar<SwitchDriver> kRegistrar({
+    .name = "federation",
+    .diagnose = Diagnose,
+    .settings_prefix = "Federation",
+    .describe = DescribeState,
+    .discover = Discover,
+});
+
+}  // namespace
+}  // namespace wireup::federation
