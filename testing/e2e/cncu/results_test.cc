@@ -105,7 +105,7 @@ TEST_F(ResultsTest, ANodeKnowsTheStartingDirectoryWithoutSlurmctld) {
   AwaitFile(node(), "/run/held");
   cluster_->StopDaemon(login());
   Output(node(), "rm /run/hold", kRoot);
-  ASSERT_TRUE(WaitUntil([&] { return !node().Processes("sleep 100000000").empty(); }));
+  ASSERT_TRUE(WaitUntil([&] { return !node().Processes("slurmstepd: [1.extern]").empty(); }));
   ASSERT_OK(cluster_->StartDaemon(login()));
   ExpectNoContainer();
   EXPECT_EQ(node().ReadFile("/tmp/work/result"), "42\n");
@@ -226,6 +226,36 @@ TEST_F(ResultsTest, ASitesSpankConfigurationStillHolds) {
   EXPECT_EQ(Output(login(), "srun -w nid00001 ls /tmp"), "");
   EXPECT_THAT(cluster_->Log(node()),
               HasSubstr("[2.0] error: spank: /run/site/b.conf:1: Invalid line"));
+}
+
+// As in an ssh login, srun lacks the variable. It starts a job of its own, on another node.
+constexpr char kSrunOfALogin[] = R"sh(sbatch -Q -o said -w nid00002 --wrap '
+    env -i SLURM_CONF=$SLURM_CONF $(which srun) -w nid00001 -o /tmp/out /bin/hostname')sh";
+
+TEST_F(NodesTest, SrunsOutputStaysIfItCallsFromAnotherAddressThanItsNodes) {
+  ASSERT_NO_FATAL_FAILURE(
+      Start({.plugins = {kPlugin}, .slurm_conf = {kSelect, kContain}, .second_interface = true}));
+  Output(node(1),
+         absl::StrCat("ip route add ", node(0).Ipv4Address(0), " dev eth0 src ",
+                      node(1).Ipv4Address(1)),
+         kRoot);
+  Output(login(), kSrunOfALogin);
+  ExpectNoContainer();
+  EXPECT_EQ(Output(node(1), "cat said /tmp/out"), "nid00001\n");
+}
+
+TEST_F(NodesTest, SrunsOutputStaysOnADynamicNode) {
+  ASSERT_NO_FATAL_FAILURE(Start({.plugins = {kPlugin},
+                                 .slurm_conf = {kSelect, kContain, "NodeName=nid00001 CPUs=1",
+                                                "MaxNodeCount=4", "TreeWidth=65533"},
+                                 .start_slurm = false}));
+  ASSERT_OK(cluster_->StartDaemon(login()));
+  ASSERT_OK(cluster_->StartDaemon(node(0)));
+  ASSERT_OK(cluster_->StartDaemon(node(1), {"-Z"}));
+  ASSERT_TRUE(WaitUntil([&] { return Output(login(), "sinfo -h -o %D%t") == "2idle\n"; }));
+  Output(login(), kSrunOfALogin);
+  ExpectNoContainer();
+  EXPECT_EQ(Output(node(1), "cat said /tmp/out"), "nid00001\n");
 }
 
 TEST_F(NodesTest, JobsFromBeforeThePluginRunOnWithoutAContainer) {
