@@ -137,7 +137,10 @@ class ThreadedLeader final : public JobLeader, private LeaderHost, private Links
     }
     invitation_ = FormatInvitation(std::move(invitation));
     loop_->Start([this] { return AfterTurn(); },
-                 [this](const char* what) { EndJob(absl::StrCat("PMI failed: ", what), 1); });
+                 [this](const char* what) {
+                   EndJob(absl::StrCat("PMI failed: ", what), 1);
+                   OnFailure();
+                 });
     return absl::OkStatus();
   }
 
@@ -185,10 +188,10 @@ class ThreadedLeader final : public JobLeader, private LeaderHost, private Links
   void Report(absl::string_view line) override {
     options_.report(EscapeControlCharacters(line), /*is_error=*/false);
   }
+  void OnFailure() override { options_.on_failure(); }
   void EndJob(absl::string_view message, int exit_status) override {
     failure_status_ = exit_status;
     if (!message.empty()) options_.report(EscapeControlCharacters(message), /*is_error=*/true);
-    options_.on_failure();
   }
   std::string LaunchFailure(int rank) override { return options_.launch_failure(rank); }
   absl::StatusOr<LinkId> Launch(const proto::Spawn& spawn,

@@ -27,6 +27,7 @@ class Void final : public AgentHost, public LeaderHost {
   void EndTasks(absl::string_view) override {}
   void ReportFailure(absl::string_view) override {}
   void Report(absl::string_view) override {}
+  void OnFailure() override {}
   void EndJob(absl::string_view, int) override {}
   std::string LaunchFailure(int rank) override { return rank == 4 ? "failed" : ""; }
   absl::StatusOr<LinkId> Launch(const proto::Spawn&, const std::vector<std::string>&) override {

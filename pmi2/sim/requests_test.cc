@@ -283,6 +283,7 @@ class SpawnerTest : public testing::Test, public LeaderHost {
   void Send(LinkId /*link*/, const Frame& /*frame*/) override {}
   void Close(LinkId /*link*/) override {}
   void Report(absl::string_view line) override { lines_.emplace_back(line); }
+  void OnFailure() override {}
   void EndJob(absl::string_view message, int /*exit_status*/) override { Report(message); }
   std::string LaunchFailure(int /*rank*/) override { return ""; }
   absl::StatusOr<LinkId> Launch(const proto::Spawn& /*spawn*/,

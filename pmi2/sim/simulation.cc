@@ -83,6 +83,7 @@ class Simulation::Launcher final : public Driver, private LeaderHost {
   void Send(LinkId link, const Frame& frame) override { fabric_.Send(link, frame); }
   void Close(LinkId link) override { fabric_.Close(link); }
   void Report(absl::string_view line) override { simulation_.reports_.emplace_back(line); }
+  void OnFailure() override {}
   void EndJob(absl::string_view message, int exit_status) override {
     simulation_.failure_ = {std::string(message), exit_status};
   }

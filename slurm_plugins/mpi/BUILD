@@ -36,6 +36,8 @@ wireup_library(
         "other_steps.h",
         "spawn_command.cc",
         "spawn_command.h",
+        "srun_launch.cc",
+        "srun_launch.h",
         "srun_options.cc",
         "srun_options.h",
         "srun_side.cc",

@@ -6,6 +6,7 @@
 #include <csignal>
 #include <cstdlib>
 #include <deque>
+#include <optional>
 #include <thread>
 
 #include "absl/strings/match.h"
@@ -20,6 +21,7 @@
 #include "slurm_plugins/mpi/other_steps.h"
 #include "slurm_plugins/mpi/settings.h"
 #include "slurm_plugins/mpi/spawn_command.h"
+#include "slurm_plugins/mpi/srun_launch.h"
 #include "slurm_plugins/mpi/srun_options.h"
 #include "slurm_plugins/support/plugin.h"
 #include "wireup/job_leader.h"
@@ -29,6 +31,7 @@ namespace {
 
 // The agents kill their tasks within two seconds. Slurm is asked to only if that was not enough.
 constexpr std::chrono::seconds kKillDelay(3);
+constexpr std::chrono::milliseconds kPollPeriod(5);
 
 // srun takes 0 for "no opinion"; this is what makes it exit with 0.
 constexpr int kForcedSuccess = 256;
@@ -97,21 +100,6 @@ absl::StatusOr<pmi::JobSpec> DescribeStep(const MpiStepInfo& step, const pmi::Jo
   return job;
 }
 
-// Slurm hands us one member of the record in which srun follows the step's tasks. When a node fails
-// to launch, that record is the only sign of it: srun lets the other nodes run on.
-step_launch_state& LaunchOf(const MpiStepInfo& step) {
-  auto* member = reinterpret_cast<char*>(const_cast<MpiStepInfo*>(&step));
-  return *reinterpret_cast<step_launch_state*>(member - kMpiStepInfoOffset);
-}
-
-bool HasGivenUpOn(step_launch_state& launch, int task) {
-  // srun holds this lock while it waits for us to finish.
-  if (pthread_mutex_trylock(&launch.lock) != 0) return false;
-  const bool exited = bit_test(launch.tasks_exited, task) != 0;
-  pthread_mutex_unlock(&launch.lock);
-  return exited;
-}
-
 }  // namespace
 
 struct SrunComponent {
@@ -119,7 +107,7 @@ struct SrunComponent {
   slurm_step_id_t id;
   int first_rank;
   int ranks;
-  step_launch_state* launch;  // Null once its tasks have ended.
+  std::optional<SrunLaunch> launch;  // Until srun has done with it.
 };
 
 // The leader of one step, and its components. Thread-safe.
@@ -142,7 +130,7 @@ class Step {
     options.report = [](const std::string& line, bool is_error) {
       Log(is_error ? LogLevel::kError : LogLevel::kInfo, line);
     };
-    options.on_failure = [this] { KillSoon(); };
+    options.on_failure = [this] { OnFailure(); };
     options.launch_failure = [this](int rank) { return HasEnded(rank) ? kLaunchFailure : ""; };
     options.spawn = SpawnWithSrun({.mpi = type.name,
                                    .job_id = JobId(info),
@@ -167,23 +155,22 @@ class Step {
   SrunComponent& Add(const MpiStepInfo& info) {
     const MutexLock lock(mutex_);
     const int first_rank = IsHeterogeneous(info) ? static_cast<int>(info.het_job_task_offset) : 0;
-    step_launch_state& launch = LaunchOf(info);
+    const SrunLaunch launch(info);
     ++running_;
-    return components_.emplace_back(this, info.step_id, first_rank, launch.tasks_requested,
-                                    &launch);
+    return components_.emplace_back(this, info.step_id, first_rank, launch.tasks(), launch);
   }
 
   // Whether it was the last.
   bool Remove(SrunComponent& component) {
     const MutexLock lock(mutex_);
-    component.launch = nullptr;
+    component.launch.reset();
     on_removal_.notify_all();
     return --running_ == 0;
   }
 
   int Finish() {
     const pmi::JobLeader::Outcome outcome = leader_->Finish();
-    if (killer_.joinable()) killer_.join();
+    if (closer_.joinable()) closer_.join();
     if (outcome.failure_status && !is_shell_) {
       return *outcome.failure_status == 0 ? kForcedSuccess : *outcome.failure_status;
     }
@@ -197,27 +184,41 @@ class Step {
     for (const SrunComponent& component : components_) {
       const int task = rank - component.first_rank;
       if (task < 0 || task >= component.ranks) continue;
-      return component.launch == nullptr || HasGivenUpOn(*component.launch, task);
+      return !component.launch || component.launch->HasEnded(task);
     }
     return false;
   }
 
-  void KillSoon() {
-    if (killer_.joinable() || has_terminal_) return;
-    killer_ = StartBackgroundThread([this] {
-      for (const SrunComponent& component : ComponentsUnlessAllEndWithin(kKillDelay)) {
-        SignalStep(component.id, SIGKILL);
+  // Before the agents are told to signal their tasks.
+  void OnFailure() {
+    if (closer_.joinable() || has_terminal_) return;
+    const MutexLock lock(mutex_);
+    for (SrunComponent& component : components_) {
+      if (component.launch) component.launch->Hold();
+    }
+    closer_ = StartBackgroundThread([this] {
+      for (const slurm_step_id_t& id : WaitForEnd(std::chrono::steady_clock::now() + kKillDelay)) {
+        SignalStep(id, SIGKILL);
       }
+      WaitForEnd(std::chrono::steady_clock::time_point::max());
     });
   }
 
-  std::deque<SrunComponent> ComponentsUnlessAllEndWithin(std::chrono::seconds time) {
-    const auto deadline = std::chrono::steady_clock::now() + time;
+  // Returns the components that still have tasks at the deadline.
+  std::vector<slurm_step_id_t> WaitForEnd(std::chrono::steady_clock::time_point deadline) {
     const MutexLock lock(mutex_);
-    while (running_ > 0) {
-      if (on_removal_.wait_until(mutex_, deadline) == std::cv_status::timeout) return components_;
+    std::vector<slurm_step_id_t> with_tasks;
+    while (running_ > 0 && std::chrono::steady_clock::now() < deadline) {
+      for (SrunComponent& component : components_) {
+        if (component.launch) component.launch->ReleaseIfDrained();
+      }
+      on_removal_.wait_for(mutex_, kPollPeriod);
     }
-    return {};
+    for (const SrunComponent& component : components_) {
+      if (component.launch && !component.launch->all_have_ended())
+        with_tasks.push_back(component.id);
+    }
+    return with_tasks;
   }
 
   Mutex mutex_;
@@ -227,7 +228,7 @@ class Step {
 
   bool has_terminal_ = false;  // What the user types to outlives a failure.
   bool is_shell_ = false;      // And then gives the exit status too.
-  std::thread killer_;
+  std::thread closer_;
   std::unique_ptr<pmi::JobLeader> leader_;
 };
 

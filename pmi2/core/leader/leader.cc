@@ -386,6 +386,7 @@ void Leader::End(absl::string_view message, int exit_status) {
 
 void Leader::EndTasks(absl::string_view cause) {
   ended_ = true;
+  host_.OnFailure();
   if (!cause.empty()) end_cause_ = std::string(cause);
   relay_.OnJobEnded();
   other_steps_.OnJobFailed(end_cause_);

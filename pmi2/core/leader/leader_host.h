@@ -14,7 +14,9 @@ class LeaderHost : public Network {
   // Shows the user a warning or a line of the trace.
   virtual void Report(absl::string_view line) = 0;
 
-  // The job has failed; called once at most. `message` is empty if another leader shows it.
+  // The job has failed, and the agents are about to signal its tasks. Called once at most.
+  virtual void OnFailure() = 0;
+  // Why, which may take a moment to find. `message` is empty if another leader shows it.
   virtual void EndJob(absl::string_view message, int exit_status) = 0;
 
   // Not empty if the launcher has given up on the rank, or has seen it end: it says why.

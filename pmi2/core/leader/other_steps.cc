@@ -194,7 +194,11 @@ bool OtherSteps::AskNext(uint64_t id, Errand& errand) {
 }
 
 void OtherSteps::GiveUp(const Errand& errand) {
-  if (!errand.name.empty()) missed_name_ = errand.name;
+  // This step may have published it during the search.
+  if (!errand.name.empty() && !spawned_jobs_.Publishes(errand.name) &&
+      !pmix_.Publishes(errand.name)) {
+    missed_name_ = errand.name;
+  }
   if (!errand.step.empty() && errand.question.subject_case() == proto::Question::kPmix)
     ended_.insert(errand.step);
   // A spawn must not depend on how Open MPI numbers its jobs.

@@ -137,6 +137,17 @@ TEST_P(FailureTest, AnAbortWithoutACodeTakesTheExitStatus) {
             7, "aborted: why");
 }
 
+// More than a pipe holds waits for a slow reader, while the other ranks die of SIGTERM.
+TEST_P(FailureTest, TheFailedRanksLastWordsArrive) {
+  for (const char* end : {"exit 3", "abort 3 why; exec sleep 600"}) {
+    const Result result = SharedCluster().login().Run(
+        Words{"bash", "-c", R"("$@" | { sleep 1; tail -n 1; })", "-"} + Command(2) +
+        Client(version(),
+               absl::StrCat("init; fence; ((rank == 1)) || exec sleep 600; seq 200000; ", end)));
+    EXPECT_EQ(result.out, "200000\n") << result.err;
+  }
+}
+
 TEST_P(FailureTest, MpiAbortGivesItsCode) {
   ExpectEnd(SharedCluster().login().Run(Command(2) + Words{"mpi_scenario", "abort", "1", "42"}), 42,
             "aborted with code 42");

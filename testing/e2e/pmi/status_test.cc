@@ -219,6 +219,7 @@ TEST(LogTest, TheCauseOfAnEndIsInTheNodesLog) {
   const Result result = SharedCluster().login().Run(
       Words{"srun", "-wnid00001,nid00002"} +
       Client(1, "init; ((rank == 0)) || { echo $SLURM_JOB_ID; exit 3; }; fence"));
+  ASSERT_THAT(result.SortedLines(), testing::SizeIs(1)) << result;
   EXPECT_THAT(SharedCluster().Log(SharedCluster().node(1)),
               HasSubstr(": step " + result.SortedLines().at(0) +
                         ".0: rank 1 on nid00002 exited with status 3"));
