@@ -92,6 +92,16 @@ pmi::PmixOptions PmixFor(const StepType& type, const stepd_step_rec_t& step,
   return pmix;
 }
 
+// Slurm may lose track of a script's children if the script ends before them. Its tracker is
+// ready only some time after the tasks have started, and until then it reaps none of them.
+void Terminate(const stepd_step_rec_t& step) {
+  const auto state = step.state;
+  if (state == SLURMSTEPD_STEP_RUNNING) proctrack_g_signal(step.cont_id, SIGTERM);
+  for (uint32_t task = 0; state == SLURMSTEPD_STEP_STARTING && task < step.node_tasks; ++task) {
+    if (const pid_t pid = step.task[task]->pid; pid > 0) kill(pid, SIGTERM);
+  }
+}
+
 pmi::NodeExtras ExtrasFor(const stepd_step_rec_t& step) {
   pmi::NodeExtras extras = {.user = step.uid,
                             .launcher_finds_programs = MayChangeTheTasksView(step)};
@@ -101,10 +111,7 @@ pmi::NodeExtras ExtrasFor(const stepd_step_rec_t& step) {
   if ((step.flags & LAUNCH_PTY) != 0 && step.task[0]->gtid == 0) {
     extras.terminal_task = 0;
   } else {
-    // Slurm may lose track of a script's children if the script ends before them.
-    extras.terminate = [&step] {
-      if (step.state == SLURMSTEPD_STEP_RUNNING) proctrack_g_signal(step.cont_id, SIGTERM);
-    };
+    extras.terminate = [&step] { Terminate(step); };
   }
   return extras;
 }

@@ -8,7 +8,6 @@
 namespace wireup::e2e {
 namespace {
 
-using cluster::Cluster;
 using cluster::Result;
 using ::testing::AllOf;
 using ::testing::Contains;
