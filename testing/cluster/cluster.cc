@@ -342,7 +342,15 @@ std::string Cluster::Log(const Host& host) {
 }
 
 std::string Cluster::LogTails() {
-  return login().Shell(absl::StrCat("tail -n 20 ", kLogDir, "/*.log"), {.user = kRoot}).out;
+  std::string tails =
+      login().Shell(absl::StrCat("tail -n 20 ", kLogDir, "/*.log"), {.user = kRoot}).out;
+  for (auto& [host, daemon] : daemons_) {
+    if (daemon.running()) continue;
+    const Result end = daemon.Wait();
+    absl::StrAppend(&tails, "\nThe daemon on ", host, " has exited with ", end.exit_code, ":\n",
+                    end.err.substr(end.err.size() - std::min<size_t>(end.err.size(), 1000)));
+  }
+  return tails;
 }
 
 }  // namespace wireup::cluster
