@@ -189,17 +189,23 @@ absl::Status Cluster::InstallFiles() {
   return absl::OkStatus();
 }
 
+// Each host has its own. A shared one would call a step's credential a replay on its second node,
+// and the slurmd of 22.05 can free that error's text twice.
 absl::Status Cluster::StartMunge() {
-  // All hosts share the socket of one munged.
-  Process munged = login().Start(
-      {"bash", "-c",
-       "umask 077 && mkdir /run/munge && cd /run/munge && head -c 128 /dev/urandom >key && "
-       "exec munged --foreground --force --key-file=$PWD/key --pid-file=$PWD/pid "
-       "--seed-file=$PWD/seed --socket=\"$0\"",
-       kMungeSocket},
-      {.user = kRoot});
-  if (!munged.WaitForOutput("work thread")) return WithContext(munged.Wait().status(), "munged");
-  daemons_.emplace("munged", std::move(munged));
+  RETURN_IF_ERROR(
+      login()
+          .Shell("umask 077 && head -c 128 /dev/urandom >/mnt/munge.key", {.user = kRoot})
+          .status());
+  for (const Host& host : hosts_) {
+    Process munged =
+        host.Start({"bash", "-c",
+                    R"(mkdir -m 755 "${0%/*}" && cd "${0%/*}" && exec munged --foreground --force \
+              --key-file=/mnt/munge.key --pid-file=$PWD/pid --seed-file=$PWD/seed --socket="$0")",
+                    kMungeSocket},
+                   {.user = kRoot});
+    if (!munged.WaitForOutput("work thread")) return WithContext(munged.Wait().status(), "munged");
+    daemons_.emplace("munged on " + host.name(), std::move(munged));
+  }
   return absl::OkStatus();
 }
 
@@ -344,10 +350,10 @@ std::string Cluster::Log(const Host& host) {
 std::string Cluster::LogTails() {
   std::string tails =
       login().Shell(absl::StrCat("tail -n 20 ", kLogDir, "/*.log"), {.user = kRoot}).out;
-  for (auto& [host, daemon] : daemons_) {
+  for (auto& [name, daemon] : daemons_) {
     if (daemon.running()) continue;
     const Result end = daemon.Wait();
-    absl::StrAppend(&tails, "\nThe daemon on ", host, " has exited with ", end.exit_code, ":\n",
+    absl::StrAppend(&tails, "\nA daemon (", name, ") has exited with ", end.exit_code, ":\n",
                     end.err.substr(end.err.size() - std::min<size_t>(end.err.size(), 1000)));
   }
   return tails;

@@ -14,7 +14,7 @@ namespace wireup::cluster {
 
 inline constexpr char kLoginName[] = "login";
 inline constexpr char kBackupName[] = "backup";
-inline constexpr char kMungeSocket[] = "/mnt/munge.socket";
+inline constexpr char kMungeSocket[] = "/run/munged/socket";
 inline constexpr int kControllerPort = 6817;
 inline constexpr int kNodePort = 6818;
 

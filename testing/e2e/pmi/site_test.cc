@@ -140,7 +140,7 @@ TEST(SiteTest, ASpawnWorksWithNoSlurmConfAndFromAnotherCluster) {
   const auto cluster = NewCluster({.slurm_conf = {"SlurmctldParameters=enable_configless"}});
   // With no configuration, Slurm looks for munge in its usual place.
   ASSERT_TRUE(cluster->login()
-                  .Shell("chmod 755 /run/munge; ln -s /mnt/munge.socket /run/munge/munge.socket.2",
+                  .Shell("mkdir /run/munge; ln -s /run/munged/socket /run/munge/munge.socket.2",
                          {.user = cluster::kRoot})
                   .ok());
   // The second srun's own controller is at a port where nothing listens.
