@@ -92,13 +92,12 @@ pmi::PmixOptions PmixFor(const StepType& type, const stepd_step_rec_t& step,
   return pmix;
 }
 
-// Slurm may lose track of a script's children if the script ends before them. Its tracker is
-// ready only some time after the tasks have started, and until then it reaps none of them.
+// Slurm may lose track of a script's children if the script ends before them, so its tracker
+// signals them all. The step counts as starting until some time after its tasks have.
 void Terminate(const stepd_step_rec_t& step) {
-  const auto state = step.state;
-  if (state == SLURMSTEPD_STEP_RUNNING) proctrack_g_signal(step.cont_id, SIGTERM);
-  for (uint32_t task = 0; state == SLURMSTEPD_STEP_STARTING && task < step.node_tasks; ++task) {
-    if (const pid_t pid = step.task[task]->pid; pid > 0) kill(pid, SIGTERM);
+  const bool are_forked = step.cont_id != 0 && step.task[step.node_tasks - 1]->pid > 0;
+  if (are_forked && step.state <= SLURMSTEPD_STEP_RUNNING) {
+    proctrack_g_signal(step.cont_id, SIGTERM);
   }
 }
 
