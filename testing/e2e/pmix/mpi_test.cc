@@ -291,8 +291,13 @@ TEST(OmniPathTest, AllRanksOfAJobHaveOneKeyAndOtherJobsAnother) {
   EXPECT_THAT(Output(RunOnLogin(command)), Each(testing::Ne(keys[0])));
 }
 
+// Without the delay, Open MPI 5 may abort before its own thread has printed the message.
+constexpr char kAbortDelay[] = "OMPI_MCA_opal_abort_delay=1";
+
 TEST_P(OpenMpiTest, AnAbortsCodeIsTheSteps) {
-  const Result result = Scenario({"abort", "1", "42"});
+  const Result result =
+      RunOnLogin(LaunchCommand(launcher(), kRanks) + OnLibrary({mpi().program, "abort", "1", "42"}),
+                 {kAbortDelay});
   EXPECT_EQ(result.exit_code, 42) << result;
   EXPECT_THAT(Messages(result),
               ElementsAre(StartsWith(Who(launcher(), 1) + " aborted with code 42")));
@@ -300,10 +305,9 @@ TEST_P(OpenMpiTest, AnAbortsCodeIsTheSteps) {
 }
 
 TEST_P(OpenMpiTest, ItsOwnErrorMessagesAreShown) {
-  // Without the delay, Open MPI 5 may exit before its own thread has printed the message.
   const Result result =
       RunOnLogin(LaunchCommand(launcher(), kRanks) + OnLibrary({mpi().program, "library"}),
-                 {"OMPI_MCA_btl=self,absent", "OMPI_MCA_opal_abort_delay=1"});
+                 {"OMPI_MCA_btl=self,absent", kAbortDelay});
   EXPECT_FALSE(result.ok());
   EXPECT_THAT(result.err, HasSubstr("Component: absent")) << result;
 }
