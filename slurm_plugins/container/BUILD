@@ -1,7 +1,12 @@
 load("@slurm//:release.bzl", "HOOKS_FILE")
-load("//tools/bazel:defs.bzl", "wireup_binary", "wireup_library")
+load("//tools/bazel:defs.bzl", "wireup_binary", "wireup_library", "wireup_proto")
 
 package(default_visibility = ["//:slurm_plugins_users"])
+
+wireup_proto(
+    name = "srun_question_proto",
+    src = "srun_question.proto",
+)
 
 wireup_library(
     name = "container",
@@ -16,6 +21,8 @@ wireup_library(
         "readiness.h",
         "spank.cc",
         "spank.h",
+        "srun_files.cc",
+        "srun_files.h",
         "srun_node.cc",
         "srun_node.h",
         "srun_outputs.cc",
@@ -27,6 +34,7 @@ wireup_library(
         HOOKS_FILE,
     ],
     deps = [
+        ":srun_question_proto",
         "//common:clock",
         "//common:file",
         "//common:hostlist",
@@ -35,6 +43,7 @@ wireup_library(
         "//common:periodic_thread",
         "//common:process",
         "//common:settings",
+        "//common/net:address",
         "//drivers:container_driver",
         "//drivers:registry",
         "//slurm_plugins/support:compat",

@@ -16,7 +16,6 @@
 #include "slurm_plugins/support/plugin.h"
 // Slurm's headers come last.
 #include "slurm_plugins/container/spank.h"
-#include "slurm_plugins/container/srun_node.h"
 #include "slurm_plugins/container/srun_outputs.h"
 #include "slurm_plugins/container/step_files.h"
 
@@ -91,7 +90,6 @@ absl::Status Restore(bool recover) {
   plugin.sweeper.reset();
   plugin.srun_outputs.reset();
   LogFailure(plugin.readiness.NoteDaemonStart());
-  LogFailure(NoteWhetherNodesAreDynamic());
   const absl::Status status = TheDriver().Restore(recover, JobsWithSteps());
   plugin.sweeper = std::make_unique<PeriodicThread>(
       kSweepPeriod, [] { TheDriver().Sweep(JobsWithSockets(), IsOverOnThisNode); });

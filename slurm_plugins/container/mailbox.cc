@@ -9,12 +9,9 @@
 
 #include <cerrno>
 #include <cstdint>
-#include <cstring>
+#include <span>
 #include <utility>
 
-#include "absl/strings/escaping.h"
-#include "absl/strings/numbers.h"
-#include "absl/strings/str_split.h"
 #include "common/status.h"
 // Slurm's headers come last.
 #include "slurm_plugins/support/compat.h"
@@ -34,21 +31,58 @@ bool ReceiveAll(int fd, void* data, size_t size) {
   return TEMP_FAILURE_RETRY(recv(fd, data, size, MSG_WAITALL)) == static_cast<ssize_t>(size);
 }
 
-}  // namespace
-
-std::string AddressOf(const sockaddr_storage& slurmd, uint16_t protocol_version) {
-  const absl::string_view bytes(reinterpret_cast<const char*>(&slurmd), sizeof(slurmd));
-  return absl::StrCat(protocol_version, ":", absl::Base64Escape(bytes));
+absl::StatusOr<sockaddr_un> SocketNamed(const std::string& name) {
+  const std::string path = absl::StrCat(conf->spooldir, "/", name);
+  sockaddr_un address = {.sun_family = AF_UNIX};
+  if (path.size() >= sizeof(address.sun_path)) {
+    return absl::InvalidArgumentError(path + " is too long for a socket");
+  }
+  path.copy(address.sun_path, path.size());
+  return address;
 }
 
-absl::Status Post(const std::string& address, const std::string& name, std::string message) {
-  const std::pair<absl::string_view, absl::string_view> parts = absl::StrSplit(address, ':');
-  uint32_t protocol_version = 0;
-  std::string bytes;
-  if (!absl::SimpleAtoi(parts.first, &protocol_version) ||
-      !absl::Base64Unescape(parts.second, &bytes) || bytes.size() != sizeof(slurm_addr_t)) {
-    return absl::InvalidArgumentError(absl::StrCat(address, " is no address"));
+// `error` is that of connecting and writing to the mailbox at `path`.
+absl::Status Delivery(absl::string_view path, int error) {
+  if (error == 0) return absl::OkStatus();
+  const std::string cause = absl::StrCat("cannot reach ", path, ": ", slurm_strerror(error));
+  return error == ENOENT || error == ECONNREFUSED ? absl::NotFoundError(cause)
+                                                  : absl::InternalError(cause);
+}
+
+absl::Status PostHere(const std::string& name, std::string message) {
+  ASSIGN_OR_RETURN(const sockaddr_un address, SocketNamed(name));
+  const Header header = {.uid = 0, .size = htonl(message.size())};
+  message.insert(0, reinterpret_cast<const char*>(&header), sizeof(header));
+  const UniqueFd fd(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  const bool sent =
+      connect(fd.get(), reinterpret_cast<const sockaddr*>(&address), sizeof(address)) == 0 &&
+      send(fd.get(), message.data(), message.size(), MSG_NOSIGNAL) >= 0;
+  return Delivery(address.sun_path, sent ? 0 : errno);
+}
+
+// slurm.conf lacks the addresses of dynamic nodes, and of those in a cloud.
+absl::StatusOr<slurm_addr_t> AddressOfSlurmd(std::string node) {
+  slurm_addr_t address = {};
+  if (slurm_conf_get_addr(node.c_str(), &address, 0) == SLURM_SUCCESS) return address;
+  node_info_msg_t* reply = nullptr;
+  if (slurm_load_node_single(&reply, node.data(), SHOW_ALL) != SLURM_SUCCESS) {
+    return absl::UnavailableError("slurmctld does not answer");
   }
+  absl::StatusOr<slurm_addr_t> found = absl::NotFoundError("there is no such node");
+  for (const node_info_t& info : std::span(reply->node_array, reply->record_count)) {
+    if (info.node_addr == nullptr) continue;
+    slurm_set_addr(&address, info.port != 0 ? info.port : conf->port, info.node_addr);
+    found = address;
+  }
+  slurm_free_node_info_msg(reply);
+  return found;
+}
+
+}  // namespace
+
+absl::Status Post(const std::string& node, uint16_t slurm_protocol, const std::string& name,
+                  std::string message) {
+  if (node == conf->node_name) return PostHere(name, std::move(message));
   // The receiving node expands %n and %h.
   std::string path = absl::StrCat(absl::NullSafeStringView(slurm_conf.slurmd_spooldir), "/", name);
   forward_data_msg_t body = {
@@ -56,28 +90,21 @@ absl::Status Post(const std::string& address, const std::string& name, std::stri
   slurm_msg_t request;
   slurm_msg_t_init(&request);
   slurm_msg_set_r_uid(&request, slurm_conf.slurmd_user_id);
-  std::memcpy(&request.address, bytes.data(), bytes.size());
-  request.protocol_version = protocol_version;
+  ASSIGN_OR_RETURN(request.address, AddressOfSlurmd(node));
+  request.protocol_version = slurm_protocol;
   request.msg_type = REQUEST_FORWARD_DATA;
   request.data = &body;
   int error = SLURM_SUCCESS;
   if (slurm_send_recv_rc_msg_only_one(&request, &error, /*timeout=*/0) != SLURM_SUCCESS) {
     return absl::UnavailableError(absl::StrCat("slurmd does not answer: ", slurm_strerror(errno)));
   }
-  if (error == SLURM_SUCCESS) return absl::OkStatus();
-  const std::string cause = absl::StrCat("cannot reach ", path, ": ", slurm_strerror(error));
-  return error == ENOENT || error == ECONNREFUSED ? absl::NotFoundError(cause)
-                                                  : absl::InternalError(cause);
+  return Delivery(path, error);
 }
 
 absl::StatusOr<Mailbox> Mailbox::Open(const std::string& name) {
+  ASSIGN_OR_RETURN(sockaddr_un address, SocketNamed(name));
   Mailbox mailbox;
-  const std::string& path = mailbox.path_ = absl::StrCat(conf->spooldir, "/", name);
-  sockaddr_un address = {.sun_family = AF_UNIX};
-  if (path.size() >= sizeof(address.sun_path)) {
-    return absl::InvalidArgumentError(path + " is too long for a socket");
-  }
-  path.copy(address.sun_path, path.size());
+  const std::string& path = mailbox.path_ = address.sun_path;
   unlink(path.c_str());
   mailbox.listener_.reset(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
   if (bind(mailbox.listener_.get(), reinterpret_cast<sockaddr*>(&address), sizeof(address)) != 0 ||

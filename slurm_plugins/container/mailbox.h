@@ -4,8 +4,6 @@
 #ifndef WIREUP_SLURM_PLUGINS_CONTAINER_MAILBOX_H_
 #define WIREUP_SLURM_PLUGINS_CONTAINER_MAILBOX_H_
 
-#include <sys/socket.h>
-
 #include <cstdint>
 #include <string>
 
@@ -16,13 +14,11 @@
 
 namespace wireup::slurm {
 
-// Where a node's slurmd listens, and a version of Slurm's protocol that it speaks, as one word.
-// A message that wants an answer carries the sender's.
-std::string AddressOf(const sockaddr_storage& slurmd, uint16_t protocol_version);
-
-// Returns once the node at `address` has put the message in its mailbox `name`. NotFound if it has
-// none, and Unavailable if its slurmd does not answer.
-absl::Status Post(const std::string& address, const std::string& name, std::string message);
+// Returns once `node` has put the message in its mailbox `name`. NotFound if there is no such node
+// or mailbox, and Unavailable if a daemon does not answer. `slurm_protocol` is a version that the
+// node speaks. To this node itself, Slurm is not needed.
+absl::Status Post(const std::string& node, uint16_t slurm_protocol, const std::string& name,
+                  std::string message);
 
 class Mailbox {
  public:

@@ -1,101 +1,139 @@
-#include <unistd.h>
+#include "slurm_plugins/container/srun_node.h"
 
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
+#include <utility>
 #include <vector>
 
-#include "common/file.h"
-#include "common/hostlist.h"
+#include "common/clock.h"
+#include "common/mutex.h"
+#include "common/net/address.h"
 #include "common/status.h"
+#include "common/unique_fd.h"
 #include "slurm_plugins/support/plugin.h"
 // Slurm's headers come last.
-#include "slurm_plugins/container/srun_node.h"
+#include "slurm_plugins/support/compat.h"
 
 namespace wireup::slurm {
 namespace {
 
-std::string DynamicNodesFile() { return absl::StrCat(conf->spooldir, "/cncu.dynamic"); }
+constexpr absl::Duration kMemory = absl::Minutes(1);
+
+// A login host's firewall may stay silent, and the step waits meanwhile.
+constexpr timeval kConnectTimeout = {.tv_usec = 200'000};
 
 std::string ShortName(absl::string_view host) {
   return std::string(host.substr(0, host.find('.')));
 }
 
-// slurmctld knows every node. To ask it for one that may not exist would put an error in its log.
-absl::StatusOr<NodeLocation> AskController(const std::string& name) {
-  node_info_msg_t* reply = nullptr;
-  if (slurm_load_node(/*update_time=*/0, &reply, SHOW_ALL) != SLURM_SUCCESS) {
+// Empty if the step is over. The launch itself has only an address of that host's, and need not
+// have that of its node.
+absl::StatusOr<std::string> HostOfSrun(uint32_t job_id, uint32_t step_id) {
+  std::string host;
+  job_step_info_response_msg_t* reply = nullptr;
+  if (LoadSteps(slurm_get_job_steps, job_id, &reply, step_id) != SLURM_SUCCESS) {
+    if (errno == ESLURM_INVALID_JOB_ID) return host;
     return absl::UnavailableError("slurmctld does not answer");
   }
-  const std::unique_ptr<node_info_msg_t, void (*)(node_info_msg_t*)> nodes(
-      reply, slurm_free_node_info_msg);
-  for (const node_info_t& node : std::span(nodes->node_array, nodes->record_count)) {
-    if (node.name == nullptr || node.node_addr == nullptr ||
-        (name != node.name && name != ShortName(absl::NullSafeStringView(node.node_hostname)))) {
-      continue;
-    }
-    NodeLocation found = {node.name};
-    slurm_set_addr(&found.address, node.port != 0 ? node.port : conf->port, node.node_addr);
-    return found;
-  }
-  return absl::NotFoundError(name + " is no node");
-}
-
-// The launch itself has only an address of that host's, and need not have that of its node.
-absl::StatusOr<std::string> HostOfSrun(const stepd_step_rec_t& step) {
-  absl::StatusOr<std::string> host = absl::NotFoundError("slurmctld knows no such step");
-  if ((step.flags & LAUNCH_NO_ALLOC) != 0) return host;
-  job_step_info_response_msg_t* reply = nullptr;
-  if (LoadSteps(slurm_get_job_steps, step.step_id.job_id, &reply, step.step_id.step_id) !=
-      SLURM_SUCCESS) {
-    return errno == ESLURM_INVALID_JOB_ID ? host
-                                          : absl::UnavailableError("slurmctld does not answer");
-  }
   for (const job_step_info_t& info : std::span(reply->job_steps, reply->job_step_count)) {
-    if (info.srun_host != nullptr) host = info.srun_host;
+    if (info.srun_host != nullptr) host = ShortName(info.srun_host);
   }
   slurm_free_job_step_info_response_msg(reply);
   return host;
 }
 
-// Among those in slurm.conf and the step's own job.
-std::optional<std::string> NodeWithHostName(const std::string& host, const stepd_step_rec_t& step) {
-  if (ShortName(host) == ShortName(absl::NullSafeStringView(conf->hostname)))
-    return conf->node_name;
-  for (const std::string& name : {host, ShortName(host)}) {
-    if (std::string node = TakeText(slurm_conf_get_nodename(name.c_str())); !node.empty())
-      return node;
-  }
-  for (std::string& node : ExpandHostlist(JobNodesOf(step)).value_or(std::vector<std::string>())) {
-    if (ShortName(node) == ShortName(host)) return node;
-  }
-  return std::nullopt;
+// Empty if slurm.conf has no node of that host name, with or without this node's domain.
+std::string ConfiguredNode(const std::string& host) {
+  if (host == ShortName(absl::NullSafeStringView(conf->hostname))) return conf->node_name;
+  const std::string ours = TakeText(slurm_conf_get_hostname(conf->node_name));
+  const std::string node = TakeText(slurm_conf_get_nodename(host.c_str()));
+  const std::string in_domain = host + ours.substr(ShortName(ours).size());
+  return node.empty() ? TakeText(slurm_conf_get_nodename(in_domain.c_str())) : node;
 }
+
+// Nothing is sent: on a host that is no node, any user may listen there.
+bool ListensAtSlurmdPort(const net::IpAddress& address) {
+  const sockaddr_storage slurmd = net::Endpoint{address, conf->port}.ToSocketAddress();
+  const UniqueFd fd(socket(slurmd.ss_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  setsockopt(fd.get(), SOL_SOCKET, SO_SNDTIMEO, &kConnectTimeout, sizeof(kConnectTimeout));
+  return connect(fd.get(), reinterpret_cast<const sockaddr*>(&slurmd), sizeof(slurmd)) == 0;
+}
+
+// Empty if it is no node. slurmctld's list of nodes is long, and each name in it may cost a
+// question to the resolver. So a login host must not get that far.
+absl::StatusOr<std::string> NodeOfHost(const std::string& host, const net::IpAddress& address) {
+  if (std::string node = ConfiguredNode(host); !node.empty()) return node;
+  const bool has_slurmd = ListensAtSlurmdPort(address);
+  const bool nodes_are_dynamic = slurm_conf.max_node_cnt != 0 && slurm_conf.max_node_cnt != NO_VAL;
+  if (!has_slurmd && !nodes_are_dynamic) return "";
+
+  node_info_msg_t* reply = nullptr;
+  if (slurm_load_node(/*update_time=*/0, &reply, SHOW_ALL) != SLURM_SUCCESS) {
+    return absl::UnavailableError("slurmctld does not answer");
+  }
+  const std::unique_ptr<node_info_msg_t, void (*)(node_info_msg_t*)> owner(
+      reply, slurm_free_node_info_msg);
+  std::vector<const node_info_t*> with_jobs;
+  for (const node_info_t& node : std::span(reply->node_array, reply->record_count)) {
+    if (node.name == nullptr || node.node_addr == nullptr) continue;
+    if (host == node.name || host == ShortName(absl::NullSafeStringView(node.node_hostname))) {
+      return node.name;
+    }
+    const bool is_free =
+        (node.node_state & (NODE_STATE_BASE | NODE_STATE_COMPLETING)) == NODE_STATE_IDLE;
+    if (has_slurmd && !is_free) with_jobs.push_back(&node);
+  }
+  for (const node_info_t* node : with_jobs) {
+    if (std::ranges::count(net::Resolve(node->node_addr), address) > 0) return node->name;
+  }
+  return "";
+}
+
+class KnownHosts {
+ public:
+  using Key = std::pair<uid_t, net::IpAddress>;
+
+  std::optional<std::string> NodeAt(const Key& key) {
+    const MutexLock lock(mutex_);
+    const absl::Duration now = Clock::Real().Monotonic();
+    std::erase_if(hosts_, [now](const auto& host) { return host.second.expiry < now; });
+    const auto host = hosts_.find(key);
+    return host == hosts_.end() ? std::nullopt : std::optional(host->second.node);
+  }
+
+  void Note(const Key& key, const std::string& node) {
+    const MutexLock lock(mutex_);
+    hosts_[key] = {node, Clock::Real().Monotonic() + kMemory};
+  }
+
+ private:
+  struct Host {
+    std::string node;
+    absl::Duration expiry;
+  };
+
+  Mutex mutex_;
+  std::map<Key, Host> hosts_ ABSL_GUARDED_BY(mutex_);
+};
 
 }  // namespace
 
-absl::StatusOr<NodeLocation> FindNode(const std::string& name) {
-  NodeLocation node = {name};
-  if (slurm_conf_get_addr(name.c_str(), &node.address, 0) == SLURM_SUCCESS) return node;
-  return AskController(name);
-}
-
-absl::StatusOr<NodeLocation> FindSrunsNode(const stepd_step_rec_t& step) {
-  // srun has this from the task that started it, and passes it on even with --export=NONE.
-  std::optional<std::string> name = GetEnv(step.env, "SLURMD_NODENAME");
-  if (!name) {
-    ASSIGN_OR_RETURN(const std::string host, HostOfSrun(step));
-    name = NodeWithHostName(host, step);
-    if (!name && access(DynamicNodesFile().c_str(), F_OK) == 0)
-      return AskController(ShortName(host));
-    if (!name) return absl::NotFoundError(host + " is no node");
-  }
-  return *name == conf->node_name ? NodeLocation{*name} : FindNode(*name);
-}
-
-absl::Status NoteWhetherNodesAreDynamic() {
-  const bool are_dynamic = slurm_conf.max_node_cnt != 0 && slurm_conf.max_node_cnt != NO_VAL;
-  return are_dynamic ? ReplaceFile(DynamicNodesFile(), "") : RemoveFile(DynamicNodesFile());
+absl::StatusOr<std::string> FindSrunsNode(const SrunQuestion& question) {
+  static auto* const known = new KnownHosts;
+  const KnownHosts::Key key = {
+      question.uid(),
+      net::IpAddress::FromBytes(question.srun_address()).value_or(net::IpAddress())};
+  if (const std::optional<std::string> node = known->NodeAt(key)) return *node;
+  ASSIGN_OR_RETURN(const std::string host, HostOfSrun(question.job_id(), question.step_id()));
+  if (host.empty()) return "";
+  ASSIGN_OR_RETURN(const std::string node, NodeOfHost(host, key.second));
+  known->Note(key, node);
+  return node;
 }
 
 }  // namespace wireup::slurm

@@ -1,28 +1,26 @@
-#include <fcntl.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstdint>
+#include <atomic>
+#include <future>
 #include <map>
 #include <optional>
-#include <set>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "absl/cleanup/cleanup.h"
-#include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
-#include "absl/strings/numbers.h"
-#include "absl/strings/str_split.h"
 #include "common/clock.h"
+#include "common/hostlist.h"
 #include "common/log.h"
+#include "common/mutex.h"
+#include "common/net/address.h"
 #include "common/periodic_thread.h"
-#include "common/proc.h"
 #include "common/status.h"
+#include "slurm_plugins/container/srun_files.h"
+#include "slurm_plugins/container/srun_node.h"
 #include "slurm_plugins/support/plugin.h"
 // Slurm's headers come last.
-#include "slurm_plugins/container/srun_node.h"
 #include "slurm_plugins/container/srun_outputs.h"
 #include "slurm_plugins/container/step_files.h"
 
@@ -30,121 +28,156 @@ namespace wireup::slurm {
 namespace {
 
 constexpr char kServerName[] = "cncu.socket";
-constexpr absl::Duration kAnswerTimeout = absl::Seconds(20);
+constexpr size_t kTreeWidth = 16;
+// A daemon that restarts forgets its questions, so they are soon asked again.
+constexpr absl::Duration kAnswerTimeout = absl::Seconds(5);
 // A step waits for a daemon that is down, for as long as slurmctld does by default.
 constexpr absl::Duration kRestartTimeout = absl::Minutes(5);
-constexpr absl::Duration kRetryPause = absl::Milliseconds(250);
+constexpr absl::Duration kFirstPause = absl::Milliseconds(100);
+constexpr absl::Duration kLastPause = absl::Seconds(2);
 
-struct Request {
-  uid_t uid = 0;
-  uint32_t port = 0;  // One on which the step's srun listens.
-  bool append = false;
+// What the user must be told, once srun's outputs are kept.
+using Notice = absl::StatusOr<std::string>;
+
+// NotFound if that node does not have this plugin.
+Notice Ask(const std::string& node, SrunQuestion question) {
+  static std::atomic<uint16_t> count = 0;
+  question.set_asking_node(conf->node_name);
+  question.set_asking_mailbox(absl::StrCat("cncu.", getpid(), ".", count++));
+  ASSIGN_OR_RETURN(const Mailbox mailbox, Mailbox::Open(question.asking_mailbox()));
+  const absl::Cleanup remove = [&] { unlink(mailbox.path().c_str()); };
+  RETURN_IF_ERROR(WithContext(
+      Post(node, question.slurm_protocol(), kServerName, question.SerializeAsString()), node));
+  const absl::StatusOr<std::string> message = mailbox.Receive(kAnswerTimeout);
+  RETURN_IF_ERROR(WithContext(message.status(), node));
+  SrunAnswer answer;
+  if (answer.ParseFromString(*message) && answer.has_notice()) return answer.notice();
+  return absl::UnavailableError(answer.failure());
+}
+
+Notice Answer(ContainerDriver& driver, SrunQuestion question) {
+  while (question.srun_node() != conf->node_name && !question.relays().empty()) {
+    const std::string relay = question.relays(0);
+    question.mutable_relays()->DeleteSubrange(0, 1);
+    if (Notice notice = Ask(relay, question); !absl::IsNotFound(notice.status())) return notice;
+  }
+  if (question.srun_node().empty()) {
+    ASSIGN_OR_RETURN(*question.mutable_srun_node(), FindSrunsNode(question));
+    if (question.srun_node().empty()) return "";
+  }
+  if (question.srun_node() != conf->node_name) {
+    const Notice notice = Ask(question.srun_node(), question);
+    return absl::IsNotFound(notice.status()) ? "" : notice;
+  }
+  const std::optional<OpenOutputs> outputs = OutputsOfSrun(question);
+  return outputs.has_value() ? NoticeOf(driver.KeepOpenOutputs(*outputs)) : "";
+}
+
+// Lets those who ask the same at one time share an answer.
+class OpenQuestions {
+ public:
+  Notice Share(const std::string& key, absl::FunctionRef<Notice()> answer) {
+    std::packaged_task<Notice()> ours(answer);
+    std::shared_future<Notice> notice;
+    bool is_first = false;
+    {
+      const MutexLock lock(mutex_);
+      is_first = notices_.try_emplace(key, ours.get_future()).second;
+      notice = notices_.at(key);
+    }
+    if (is_first) {
+      ours();
+      const MutexLock lock(mutex_);
+      notices_.erase(key);
+    }
+    if (notice.wait_for(absl::ToChronoSeconds(kAnswerTimeout)) != std::future_status::ready) {
+      return absl::DeadlineExceededError(absl::StrCat(conf->node_name, " is still busy with it"));
+    }
+    return notice.get();
+  }
+
+ private:
+  Mutex mutex_;
+  std::map<std::string, std::shared_future<Notice>> notices_ ABSL_GUARDED_BY(mutex_);
 };
 
-std::vector<pid_t> Sruns() {
-  std::vector<pid_t> sruns = ListProcesses().value_or(std::vector<pid_t>());
-  std::erase_if(sruns, [](pid_t pid) { return !absl::StrContains(ProgramOf(pid), "/srun"); });
-  return sruns;
-}
-
-using OpenFiles = std::map<std::string, std::string>;
-
-// srun opens its outputs to append, whatever --open-mode says.
-OpenFiles OutputsOf(pid_t srun) {
-  OpenFiles files = OpenFilesOf(srun);
-  std::erase_if(files, [srun](const auto& file) {
-    const auto& [fd, path] = file;
-    return fd == "1" || fd == "2" || !path.starts_with('/') ||
-           (LeadingNumber(EntryOf(ReadProcFile(srun, "fdinfo/" + fd), "flags:"), 8) &
-            (O_ACCMODE | O_APPEND)) != (O_WRONLY | O_APPEND);
-  });
-  return files;
-}
-
-// A shell's redirection is the job's own file. It is open also in the child that srun forks before
-// it opens any.
-std::set<std::string> NotInherited(const OpenFiles& files, pid_t srun,
-                                   const std::vector<pid_t>& sruns) {
-  const auto child = std::ranges::find_if(sruns, [srun](pid_t other) {
-    return std::cmp_equal(LeadingNumber(EntryOf(ReadProcFile(other, "status"), "PPid:")), srun);
-  });
-  OpenFiles inherited = child == sruns.end() ? OpenFiles() : OpenFilesOf(*child);
-  std::set<std::string> paths;
-  for (const auto& [fd, path] : files) {
-    if (inherited[fd] != path) paths.insert(path);
+absl::Status Reply(ContainerDriver& driver, const std::string& message) {
+  static auto* const open_questions = new OpenQuestions;
+  SrunQuestion question;
+  if (!question.ParseFromString(message)) return absl::DataLossError("a question is damaged");
+  const std::string node = std::exchange(*question.mutable_asking_node(), "");
+  const std::string mailbox = std::exchange(*question.mutable_asking_mailbox(), "");
+  const Notice notice =
+      open_questions->Share(question.SerializeAsString(), [&] { return Answer(driver, question); });
+  SrunAnswer answer;
+  if (notice.ok()) {
+    answer.set_notice(*notice);
+  } else {
+    answer.set_failure(std::string(notice.status().message()));
   }
-  return paths;
+  return WithContext(Post(node, question.slurm_protocol(), mailbox, answer.SerializeAsString()),
+                     "cannot answer ", node);
 }
 
-// On srun's node. Returns what the user must be told.
-std::string Serve(ContainerDriver& driver, const Request& request) {
-  std::optional<PortSockets> sockets;  // Slow to find, and seldom needed.
-  const std::vector<pid_t> sruns = Sruns();
-  for (const pid_t srun : sruns) {
-    const OpenFiles outputs = OutputsOf(srun);
-    if (outputs.empty()) continue;
-    if (!sockets.has_value()) sockets = SocketsAtPort(getpid(), request.port);
-    if (HoldsAny(srun, sockets->listeners)) {
-      return NoticeOf(driver.KeepOpenOutputs(
-          {srun, request.uid, NotInherited(outputs, srun, sruns), request.append}));
+absl::StatusOr<SrunQuestion> QuestionOf(const stepd_step_rec_t& step, const srun_info_t& srun) {
+  SrunQuestion question;
+  question.set_job_id(step.step_id.job_id);
+  question.set_step_id(step.step_id.step_id);
+  question.set_uid(step.uid);
+  question.set_append(step.open_mode == OPEN_MODE_APPEND ||
+                      (step.open_mode != OPEN_MODE_TRUNCATE && slurm_conf.job_file_append != 0));
+  if (const auto address =
+          net::IpAddress::FromSocketAddress(reinterpret_cast<const sockaddr*>(&srun.resp_addr))) {
+    question.set_srun_address(std::string(address->bytes()));
+  }
+  question.set_srun_port(slurm_get_port(const_cast<slurm_addr_t*>(&srun.resp_addr)));
+  // srun has this from the task that started it, and passes it on even with --export=NONE.
+  question.set_srun_node(GetEnv(step.env, "SLURMD_NODENAME").value_or(""));
+  question.set_slurm_protocol(srun.protocol_version);
+
+  ASSIGN_OR_RETURN(const std::vector<std::string> nodes,
+                   ExpandHostlist(absl::NullSafeStringView(step.msg->complete_nodelist)));
+  // The first node asks its own slurmd, which remembers where sruns run.
+  size_t index = step.nodeid;
+  do {
+    index = index == 0 ? 0 : (index - 1) / kTreeWidth;
+    question.add_relays(nodes.at(index));
+  } while (index > 0);
+  return question;
+}
+
+bool IsThere(const srun_info_t& srun) {
+  slurm_msg_t ping = MessageTo(srun, SRUN_PING);
+  int error = SLURM_SUCCESS;
+  return slurm_send_recv_rc_msg_only_one(&ping, &error, /*timeout=*/0) == SLURM_SUCCESS;
+}
+
+Notice AwaitAnswer(ContainerDriver& driver, const stepd_step_rec_t& step, const srun_info_t& srun) {
+  ASSIGN_OR_RETURN(const SrunQuestion question, QuestionOf(step, srun));
+  // slurmctld knows nothing of such a step, and may be down.
+  if ((step.flags & LAUNCH_NO_ALLOC) != 0 && question.srun_node().empty()) return "";
+  Clock& clock = Clock::Real();
+  const absl::Duration deadline = clock.Monotonic() + kRestartTimeout;
+  for (absl::Duration pause = kFirstPause;; pause = std::min(2 * pause, kLastPause)) {
+    Notice notice = Answer(driver, question);
+    // Slurm cannot yet signal this step, so srun's end is the only sign that it was cancelled.
+    if (notice.ok() || clock.Monotonic() >= deadline || !IsThere(srun)) {
+      return notice;
     }
+    clock.Sleep(pause);
   }
-  return "";
-}
-
-// A request is "UID PORT APPEND ADDRESS MAILBOX". The answer is a line, which may be blank.
-absl::Status Answer(ContainerDriver& driver, const std::string& message) {
-  const std::vector<std::string> words = absl::StrSplit(message, ' ');
-  Request request;
-  if (words.size() < 5 || !absl::SimpleAtoi(words[0], &request.uid) ||
-      !absl::SimpleAtoi(words[1], &request.port) || !absl::SimpleAtob(words[2], &request.append)) {
-    return absl::InvalidArgumentError(absl::StrCat("an unknown request: ", message));
-  }
-  return Post(words[3], words[4], Serve(driver, request) + "\n");
-}
-
-// Returns what the user must be told. NotFound if srun runs on no node that has this plugin.
-absl::StatusOr<std::string> AskSrunsNode(ContainerDriver& driver, const stepd_step_rec_t& step,
-                                         const srun_info_t& srun) {
-  const Request request = {
-      .uid = step.uid,
-      .port = slurm_get_port(const_cast<slurm_addr_t*>(&srun.resp_addr)),
-      .append = step.open_mode == OPEN_MODE_APPEND ||
-                (step.open_mode != OPEN_MODE_TRUNCATE && slurm_conf.job_file_append != 0)};
-  ASSIGN_OR_RETURN(const NodeLocation theirs, FindSrunsNode(step));
-  if (theirs.name == conf->node_name) return Serve(driver, request);
-  ASSIGN_OR_RETURN(const NodeLocation ours, FindNode(conf->node_name));
-  const std::string name = absl::StrCat("cncu.", getpid());
-  ASSIGN_OR_RETURN(const Mailbox mailbox, Mailbox::Open(name));
-  const absl::Cleanup remove = [&] { unlink(mailbox.path().c_str()); };
-  const std::string message =
-      absl::StrCat(request.uid, " ", request.port, request.append ? " 1 " : " 0 ",
-                   AddressOf(ours.address, srun.protocol_version), " ", name);
-  RETURN_IF_ERROR(WithContext(
-      Post(AddressOf(theirs.address, srun.protocol_version), kServerName, message), theirs.name));
-  ASSIGN_OR_RETURN(const std::string answer, mailbox.Receive(kAnswerTimeout));
-  return std::string(absl::StripTrailingAsciiWhitespace(answer));
 }
 
 }  // namespace
 
 absl::Status KeepSrunsOutputs(ContainerDriver& driver, const stepd_step_rec_t& step) {
   const auto* srun = static_cast<srun_info_t*>(list_peek(step.sruns));
-  if (step.batch || srun == nullptr || step.nodeid != 0) return absl::OkStatus();
-  Clock& clock = Clock::Real();
-  const absl::Duration deadline = clock.Monotonic() + kRestartTimeout;
-  absl::StatusOr<std::string> notice = AskSrunsNode(driver, step, *srun);
-  while (!notice.ok() && !absl::IsNotFound(notice.status())) {
-    if (clock.Monotonic() >= deadline) {
-      const absl::Status failure = WithContext(notice.status(), "cannot keep srun's --output");
-      TellUser(step, std::string(failure.message()));
-      return failure;
-    }
-    clock.Sleep(kRetryPause);
-    notice = AskSrunsNode(driver, step, *srun);
-  }
-  TellUser(step, notice.value_or(""));
-  return absl::OkStatus();
+  if (step.batch || srun == nullptr) return absl::OkStatus();
+  const Notice notice = AwaitAnswer(driver, step, *srun);
+  const absl::Status status = WithContext(notice.status(), "cannot keep srun's --output");
+  if (!status.ok() || step.nodeid == 0)
+    TellUser(step, notice.value_or(std::string(status.message())));
+  return status;
 }
 
 SrunOutputServer::SrunOutputServer(ContainerDriver& driver) : mailbox_(Mailbox::Open(kServerName)) {
@@ -158,12 +191,12 @@ SrunOutputServer::SrunOutputServer(ContainerDriver& driver) : mailbox_(Mailbox::
       if (absl::IsCancelled(message.status())) return;
       if (!message.ok()) {
         LogError(message.status().message());
-        Clock::Real().Sleep(kRetryPause);
+        Clock::Real().Sleep(kFirstPause);
         continue;
       }
       // A user's path may lead to a file server that hangs.
       StartBackgroundThread([&driver, text = *message] {
-        EntryPoint([&] { return Answer(driver, text); });
+        EntryPoint([&] { return Reply(driver, text); });
       }).detach();
     }
   });

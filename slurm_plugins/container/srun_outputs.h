@@ -1,6 +1,9 @@
-// srun itself opens an --output that is the same for all tasks. In a job's script it does so inside
-// the container, where no plugin of ours is loaded, just before it launches the step. So before the
-// step's first task starts, srun's node looks for those files among srun's descriptors.
+// srun itself opens an --output that is the same for all tasks. In a job it does so inside the
+// container, where no plugin of ours is loaded, just before it launches the step. So no node starts
+// a task until srun's node has made those files its own.
+//
+// The question climbs a tree of the step's slurmds, each of which passes on one for many. The first
+// node finds srun's node, and asks there.
 //
 // Include this last.
 
@@ -17,11 +20,11 @@
 
 namespace wireup::slurm {
 
-// In slurmstepd: has srun's node make those files its own, and waits for that. After an error,
-// which the user has been told, the step must not run.
+// In slurmstepd: asks, and waits for the answer. After an error, which the user has been told, the
+// step must not run.
 absl::Status KeepSrunsOutputs(ContainerDriver& driver, const stepd_step_rec_t& step);
 
-// In slurmd: does it for steps that start on other nodes. `driver` must never be destroyed.
+// In slurmd: answers, or passes the question on. `driver` must never be destroyed.
 class SrunOutputServer {
  public:
   explicit SrunOutputServer(ContainerDriver& driver);

@@ -170,24 +170,30 @@ inline std::string JobNodesOf(const stepd_step_rec_t& step) {
 #endif
 }
 
+// It has no body yet.
+inline slurm_msg_t MessageTo(const srun_info_t& srun, slurm_msg_type_t type) {
+  slurm_msg_t message;
+  slurm_msg_t_init(&message);
+  slurm_msg_set_r_uid(&message, srun.uid);
+#if WIREUP_SLURM_SINCE(25, 5)
+  message.tls_cert = srun.tls_cert;
+#endif
+  message.address = srun.resp_addr;
+  message.protocol_version = srun.protocol_version;
+  message.msg_type = type;
+  return message;
+}
+
 // Shows a line of text at the terminal of the step's srun.
 inline void SendToSrun(const stepd_step_rec_t& step, std::string text) {
   const auto* srun = static_cast<const srun_info_t*>(list_peek(step.sruns));
   if (srun == nullptr) return;
-  slurm_msg_t message;
-  slurm_msg_t_init(&message);
-  slurm_msg_set_r_uid(&message, srun->uid);
-#if WIREUP_SLURM_SINCE(25, 5)
-  message.tls_cert = srun->tls_cert;
-#endif
 #if WIREUP_SLURM_SINCE(25, 11)
   srun_user_msg_t body = {.step_id = step.step_id, .msg = text.data()};
 #else
   srun_user_msg_t body = {.job_id = step.step_id.job_id, .msg = text.data()};
 #endif
-  message.address = srun->resp_addr;
-  message.protocol_version = srun->protocol_version;
-  message.msg_type = SRUN_USER_MSG;
+  slurm_msg_t message = MessageTo(*srun, SRUN_USER_MSG);
   message.data = &body;
   slurm_send_only_node_msg(&message);
 }

@@ -15,6 +15,7 @@
 #include <vector>
 
 #include "absl/cleanup/cleanup.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
 #include "common/file.h"
 #include "common/log.h"
@@ -31,6 +32,11 @@ constexpr size_t kMaxLateOutputsBytes = size_t{16} << 20;
 
 // The step waits while this much of an earlier output is copied.
 constexpr size_t kMaxEarlierBytes = size_t{64} << 20;
+
+std::string LateOutputs(int job_root) {
+  return ReadFile(absl::StrCat(PathOf(job_root), "/", kLateOutputs), kMaxLateOutputsBytes)
+      .value_or("");
+}
 
 // The type is 0 if there is no such file.
 struct stat InfoOf(int fd) {
@@ -121,6 +127,7 @@ class Output {
   }
 
   absl::Status ShareOpen(bool append) {
+    if (place_.missing > 0) return absl::OkStatus();  // The job has removed it.
     if (!OpenNodesFile().ok()) RETURN_IF_ERROR(OpenElsewhere());
     bool linked = IsSameFile(file_.get(), place_.found.get());
     if (!linked) {
@@ -133,10 +140,12 @@ class Output {
       }));
     }
     if (linked) return NoteLinked();
+    const std::string entry = place_.Path() + '\0' + ParentDirectory(node_path_) + '\0';
+    if (absl::StrContains('\0' + LateOutputs(job_root_), '\0' + entry)) return absl::OkStatus();
     const UniqueFd list(
         openat(job_root_, kLateOutputs, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600));
     if (!list.valid()) return ErrnoError("cannot note ", node_path_);
-    return WriteAll(list.get(), place_.Path() + '\0' + ParentDirectory(node_path_) + '\0');
+    return WriteAll(list.get(), entry);
   }
 
  private:
@@ -296,10 +305,7 @@ absl::StatusOr<MovedOutputs> ShareOpenOutputs(const JobView& view,
 void CopyLateOutputs(const JobRecord& job, int mount_fd) {
   const absl::StatusOr<UniqueFd> job_root = OpenJobRoot(mount_fd);
   if (!job_root.ok()) return;
-  const absl::StatusOr<std::string> list =
-      ReadFile(absl::StrCat(PathOf(job_root->get()), "/", kLateOutputs), kMaxLateOutputsBytes);
-  if (!list.ok()) return;
-  const std::vector<std::string> words = absl::StrSplit(*list, '\0');
+  const std::vector<std::string> words = absl::StrSplit(LateOutputs(job_root->get()), '\0');
   std::map<std::string, std::string> folders;
   for (size_t i = 0; i + 2 < words.size(); i += 2) folders[words[i]] = words[i + 1];
   const JobView view(job, mount_fd, {.uid = job.uid()});

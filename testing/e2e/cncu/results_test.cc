@@ -157,6 +157,22 @@ TEST_F(ResultsTest, AStepWaitsWhileTheSlurmdOfItsSrunIsRestarted) {
   EXPECT_EQ(Output(node(), "cat said /tmp/out"), "nid00002\n");
 }
 
+// The first node's launch fails, and the other's would go on.
+TEST_F(ResultsTest, NoTaskWritesAnOutputThatSrunsNodeHasNotKept) {
+  Output(login(), R"sh(sbatch -Q -N2 -o said --wrap 'srun true; touch ran
+      until test -e stopped; do sleep 0.1; done
+      srun -o /tmp/out sh -c "echo result; touch wrote"; touch returned')sh");
+  AwaitFile(login(), "ran");
+  cluster_->StopDaemon(node(0));
+  Output(login(), "touch stopped");
+  AwaitFile(login(), "returned");
+  // The step does not outlast its srun.
+  ASSERT_TRUE(WaitUntil([&] { return node(1).Processes("slurmstepd: [1.1").empty(); }));
+  ASSERT_OK(cluster_->StartDaemon(node(0)));
+  ExpectNoContainer();
+  EXPECT_EQ(Output(node(), "ls wrote 2>&-; true"), "");
+}
+
 TEST_F(ResultsTest, OutputsStayWhileTheJobsTmpIsFull) {
   ASSERT_OK(cluster_->WriteConfig("wireup.conf", "CncuDirectories=/tmp\nCncuMemorySize=4M\n"));
   Batch(R"sh(-w nid00001 -o /tmp/out --wrap 'cat /dev/zero 2>&- >/tmp/full
@@ -242,6 +258,33 @@ TEST_F(NodesTest, SrunsOutputStaysIfItCallsFromAnotherAddressThanItsNodes) {
   Output(login(), kSrunOfALogin);
   ExpectNoContainer();
   EXPECT_EQ(Output(node(1), "cat said /tmp/out"), "nid00001\n");
+}
+
+TEST_F(NodesTest, SrunsOutputStaysIfItsHostNameIsNoneOfItsNodesNames) {
+  ASSERT_NO_FATAL_FAILURE(Start({.plugins = {kPlugin}, .slurm_conf = {kSelect, kContain}}));
+  cluster_->StopDaemon(node(1));
+  Output(node(1), "hostname ip-10-0-0-2", kRoot);
+  ASSERT_OK(cluster_->StartDaemon(node(1), {"-N", "nid00002"}));
+  Output(login(), kSrunOfALogin);
+  ExpectNoContainer();
+  EXPECT_EQ(Output(node(1), "cat said /tmp/out"), "nid00001\n");
+}
+
+// The step's last node asks by way of its second and first, whose own task cannot start.
+TEST_F(NodesTest, AWideStepsOutputIsTheNodesWhileItsFirstNodeIsStillInItsProlog) {
+  ASSERT_NO_FATAL_FAILURE(
+      Start({.nodes = 19,
+             .plugins = {kPlugin},
+             .slurm_conf = {kSelect, kContain, "Prolog=/mnt/bin/prolog", "MessageTimeout=60"}}));
+  ASSERT_OK(login().WriteFile("/mnt/bin/prolog", kProlog, 0755));
+  ASSERT_OK(node(1).WriteFile("/run/hold", ""));
+  Output(login(), R"sh(sbatch -Q -N19 -o said --wrap '
+      srun -N18 -n18 -x nid00001 -o /tmp/out hostname')sh");
+  EXPECT_TRUE(
+      WaitUntil([&] { return absl::StrContains(node().ReadFile("/tmp/out"), "nid00019"); }));
+  Output(node(1), "rm /run/hold", kRoot);
+  ExpectNoContainer();
+  EXPECT_EQ(Output(node(), "cat said; sort -u /tmp/out | wc -l"), "18\n");
 }
 
 TEST_F(NodesTest, SrunsOutputStaysOnADynamicNode) {
