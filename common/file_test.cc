@@ -181,6 +181,15 @@ TEST_F(RemoveTreeTest, CountsWhatWentAndALinkedFileOnce) {
   EXPECT_OK(RemoveTree(tree_));
 }
 
+TEST_F(RemoveTreeTest, SaysHowManyFilesItDidNotMeasure) {
+  for (uint64_t index = 0; index < kMaxMeasuredFiles + 3; ++index) {
+    directory_.Write(absl::StrCat("tree/", index), "");
+  }
+  EXPECT_OK(RemoveTree(tree_, &counts_));
+  EXPECT_EQ(counts_.files, kMaxMeasuredFiles + 3);
+  EXPECT_EQ(counts_.unmeasured_files, 3);
+}
+
 TEST_F(RemoveTreeTest, FollowsNoLink) {
   const std::string kept = directory_.Write("outside/kept", "kept");
   ASSERT_OK(MakeDirectories(tree_));

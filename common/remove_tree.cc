@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <utility>
 #include <vector>
@@ -62,9 +63,13 @@ class Remover {
       const ssize_t size = getdents64(current_.get(), buffer_.data(), buffer_.size());
       if (size < 0) NoteFailure(".");
       if (size <= 0) return;
-      for (ssize_t offset = 0; offset < size;) {
-        const auto* entry = reinterpret_cast<const dirent64*>(&buffer_[offset]);
-        offset += entry->d_reclen;
+      std::vector<const dirent64*> entries;
+      for (ssize_t offset = 0; offset < size; offset += entries.back()->d_reclen) {
+        entries.push_back(reinterpret_cast<const dirent64*>(&buffer_[offset]));
+      }
+      // On a disk this is the faster order.
+      std::ranges::sort(entries, {}, &dirent64::d_ino);
+      for (const dirent64* entry : entries) {
         const absl::string_view name = entry->d_name;
         if (name != "." && name != "..") RemoveOrQueue(entry->d_name, entry->d_type);
       }
@@ -75,14 +80,16 @@ class Remover {
     // Skip stat for a known directory: it may be the mount point of a server that hangs.
     if (type != DT_DIR) {
       struct stat info = {};
-      if ((count_bytes_ || type == DT_UNKNOWN) &&
+      const bool measures = count_bytes_ && measured_ < kMaxMeasuredFiles;
+      if ((measures || type == DT_UNKNOWN) &&
           fstatat(current_.get(), name, &info, AT_SYMLINK_NOFOLLOW) != 0) {
         return NoteFailure(name);
       }
       if (!S_ISDIR(info.st_mode)) {
         if (unlinkat(current_.get(), name, 0) != 0) return NoteFailure(name);
         ++counts_->files;
-        if (count_bytes_ && info.st_nlink == 1) counts_->bytes += info.st_blocks * kBlockBytes;
+        if (count_bytes_) ++(measures ? measured_ : counts_->unmeasured_files);
+        if (measures && info.st_nlink == 1) counts_->bytes += info.st_blocks * kBlockBytes;
         return;
       }
     }
@@ -143,6 +150,7 @@ class Remover {
   RemovedCounts uncounted_;
   RemovedCounts* counts_;
   bool count_bytes_;
+  uint64_t measured_ = 0;
   UniqueFd current_;
   dev_t device_ = 0;
   std::vector<Level> levels_;

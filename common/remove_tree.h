@@ -13,10 +13,14 @@
 
 namespace wireup {
 
+// To measure a file slows its removal by a seventh, so one call measures no more than these.
+inline constexpr uint64_t kMaxMeasuredFiles = 10'000;
+
 struct RemovedCounts {
   uint64_t files = 0;  // All that is not a directory.
   uint64_t directories = 0;
-  uint64_t bytes = 0;  // Of the files whose last link was removed.
+  uint64_t bytes = 0;  // Of the measured files whose last link was removed.
+  uint64_t unmeasured_files = 0;
 };
 
 // Removes `path` and all below it, and adds that to `counts`. A missing `path` is no error.

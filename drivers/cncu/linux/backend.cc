@@ -39,7 +39,10 @@ struct Reclaimed {
         system_v.segments + system_v.semaphore_sets + system_v.queues + queues.files,
         " IPC objects (", system_v.segments, " shm, ", system_v.semaphore_sets, " sem, ",
         system_v.queues, " msg, ", queues.files, " mqueue), ", files.files, " files, ",
-        system_v.bytes + files.bytes, " bytes, ", processes.killed, " processes");
+        system_v.bytes + files.bytes, " bytes, ", processes.killed, " processes",
+        files.unmeasured_files == 0
+            ? ""
+            : absl::StrCat("; the bytes leave out ", files.unmeasured_files, " files"));
   }
 };
 

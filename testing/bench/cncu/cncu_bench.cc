@@ -25,6 +25,7 @@ namespace wireup::cluster {
 namespace {
 
 constexpr int kRounds = 40;
+constexpr int kRemovals = 5;
 constexpr char kMillion[] = "1000000";
 
 struct Contestant {
@@ -33,6 +34,7 @@ struct Contestant {
   bool with_switch_plugin = false;
   std::unique_ptr<Cluster> cluster;
   std::vector<double> job_milliseconds;
+  std::vector<double> removal_milliseconds;
 };
 
 double MillisecondsNow() { return absl::ToDoubleMilliseconds(Clock::Real().Monotonic()); }
@@ -92,11 +94,12 @@ absl::Status TimeEmptyJob(Contestant& contestant) {
   return srun.Wait().status();
 }
 
-absl::StatusOr<double> TimeRemoval(const Contestant& contestant) {
+absl::Status TimeRemoval(Contestant& contestant) {
   RETURN_IF_ERROR(contestant.cluster->login().Run({"srun", "litter", "files", kMillion}).status());
   const double start = MillisecondsNow();
   ASSIGN_OR_RETURN(const double clean, WhenClean(contestant));
-  return clean - start;
+  contestant.removal_milliseconds.push_back(clean - start);
+  return absl::OkStatus();
 }
 
 // The clusters keep their spool in memory, where this costs nothing.
@@ -124,8 +127,9 @@ absl::Status Run() {
     for (Contestant* contestant : turns) RETURN_IF_ERROR(TimeEmptyJob(*contestant));
     std::ranges::rotate(turns, turns.begin() + 1);
   }
-  ASSIGN_OR_RETURN(const double tmpfs_removal, TimeRemoval(tmpfs));
-  ASSIGN_OR_RETURN(const double our_removal, TimeRemoval(ours));
+  for (int round = 0; round < kRemovals; ++round) {
+    for (Contestant* contestant : {&tmpfs, &ours}) RETURN_IF_ERROR(TimeRemoval(*contestant));
+  }
   if (!absl::StrContains(ours.cluster->Log(ours.cluster->node(0)),
                          absl::StrCat(kMillion, " files"))) {
     return absl::InternalError("our plugin did not report the files:\n" + ours.cluster->LogTails());
@@ -139,7 +143,8 @@ absl::Status Run() {
   row("an empty job", Median(tmpfs.job_milliseconds), Median(ours.job_milliseconds));
   row("  with our switch plugin in PluginDir", Median(installed_tmpfs.job_milliseconds),
       Median(installed_ours.job_milliseconds));
-  row("removing a million files", tmpfs_removal, our_removal);
+  row("removing a million files", Median(tmpfs.removal_milliseconds),
+      Median(ours.removal_milliseconds));
   std::cout << absl::StrFormat("With no container, an empty job takes %.1f ms.\n",
                                Median(none.job_milliseconds));
   std::cout << absl::StrFormat("With the spool on this machine's disk, cncu adds %.1f ms.\n", save);
