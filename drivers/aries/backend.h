@@ -14,7 +14,6 @@
 #include "absl/types/span.h"
 #include "drivers/aries/job_info.h"
 #include "drivers/aries/options.h"
-#include "drivers/registry.h"
 #include "drivers/switch_driver.h"
 
 namespace wireup::aries {
@@ -74,9 +73,6 @@ class Backend {
   virtual absl::StatusOr<std::unique_ptr<SwitchStep>> StartStep(
       const SwitchHost& host, const Options& options, const NodeStep& step,
       const std::optional<StepCookies>& info) const = 0;
-
-  // The Linux backend has DiagnoseLinux instead, so that only wireupctl holds that code.
-  virtual std::vector<Diagnosis::Check> Diagnose(const Options& /*options*/) const { return {}; }
 };
 
 // Defined by vendor/backend.cc, or by vendor/absent.cc in a build without the vendor's libraries.

@@ -8,7 +8,6 @@
 #include "drivers/aries/controller.h"
 #include "drivers/aries/job_info.h"
 #include "drivers/aries/linux/backend.h"
-#include "drivers/aries/linux/diagnose.h"
 #include "drivers/backend_choice.h"
 
 namespace wireup::aries {
@@ -138,14 +137,6 @@ class AriesDriver final : public SwitchDriver {
 
 std::unique_ptr<SwitchDriver> NewAriesDriver(SystemPaths paths) {
   return std::make_unique<AriesDriver>(std::move(paths));
-}
-
-absl::StatusOr<Diagnosis> Diagnose(const Settings& settings, const std::string& /*directory*/) {
-  ASSIGN_OR_RETURN(const Options options, ReadOptions(settings, "", VendorBuiltIn()));
-  return Diagnosis{.backend = options.backend,
-                   .checks = options.backend == kLinuxBackend
-                                 ? DiagnoseLinux(options)
-                                 : NewBackend(options)->Diagnose(options)};
 }
 
 }  // namespace wireup::aries

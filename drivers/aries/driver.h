@@ -5,8 +5,6 @@
 
 #include <memory>
 
-#include "absl/status/statusor.h"
-#include "common/settings.h"
 #include "drivers/aries/options.h"
 #include "drivers/registry.h"
 #include "drivers/switch_driver.h"
@@ -14,8 +12,6 @@
 namespace wireup::aries {
 
 std::unique_ptr<SwitchDriver> NewAriesDriver(SystemPaths paths = {});
-
-absl::StatusOr<Diagnosis> Diagnose(const Settings& settings, const std::string& directory);
 
 }  // namespace wireup::aries
 

@@ -79,6 +79,13 @@ wireup_library(
 )
 
 wireup_library(
+    name = "diagnose",
+    srcs = ["diagnose.cc"],
+    hdrs = ["diagnose.h"],
+    deps = [":driver"],
+)
+
+wireup_library(
     name = "describe",
     srcs = ["describe.cc"],
     hdrs = ["describe.h"],
@@ -98,6 +105,7 @@ wireup_library(
     srcs = ["wireupctl.cc"],
     deps = [
         ":describe",
+        ":diagnose",
         ":driver",
         "//drivers/federation/vendor",
     ],
@@ -122,6 +130,7 @@ wireup_test(
     ],
     deps = [
         ":describe",
+        ":diagnose",
         ":driver",
         "//testing:captured_log",
         "//testing:fake_clock",

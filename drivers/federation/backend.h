@@ -16,7 +16,6 @@
 #include "absl/status/statusor.h"
 #include "drivers/federation/adapter_config.h"
 #include "drivers/federation/job_info.h"
-#include "drivers/registry.h"
 
 namespace wireup::federation {
 
@@ -57,10 +56,6 @@ inline bool NeedsSlurmAddress(const proto::StepNode& node) {
 class Backend {
  public:
   virtual ~Backend() = default;
-
-  // Whether this machine has what the backend needs. Changes nothing.
-  // The Linux backend has DiagnoseLinux instead, so that only wireupctl holds that code.
-  virtual Diagnosis Diagnose() { return {}; }
 
   // Checks the table against what the node really has, and says where each task is.
   virtual absl::StatusOr<std::vector<Location>> Locate(const LocalTable& table) = 0;

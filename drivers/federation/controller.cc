@@ -8,6 +8,7 @@
 #include "common/net/address.h"
 #include "common/status.h"
 #include "drivers/federation/backend.h"
+#include "drivers/registry.h"
 
 namespace wireup::federation {
 namespace {

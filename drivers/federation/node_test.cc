@@ -8,6 +8,7 @@
 
 #include "common/file.h"
 #include "drivers/federation/describe.h"
+#include "drivers/federation/diagnose.h"
 #include "drivers/federation/driver.h"
 #include "drivers/federation/linux/interfaces.h"
 #include "testing/captured_log.h"

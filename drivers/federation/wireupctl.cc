@@ -1,7 +1,8 @@
 // What wireupctl knows of this driver.
 
 #include "drivers/federation/describe.h"
-#include "drivers/federation/driver.h"
+#include "drivers/federation/diagnose.h"
+#include "drivers/switch_driver.h"
 
 namespace wireup::federation {
 namespace {

@@ -5,10 +5,11 @@
 
 #include "drivers/federation/backend.h"
 #include "drivers/federation/options.h"
+#include "drivers/registry.h"
 
 namespace wireup::federation {
 
-// As Backend::Diagnose.
+// Whether this machine has what the Linux backend needs. Changes nothing.
 Diagnosis DiagnoseLinux(const Options& options, const std::vector<Node>& declared);
 
 }  // namespace wireup::federation

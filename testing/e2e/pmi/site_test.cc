@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "testing/cluster/configuration.h"
 #include "testing/e2e/pmi/fixture.h"
 
 namespace wireup::e2e {
@@ -140,7 +141,8 @@ TEST(SiteTest, ASpawnWorksWithNoSlurmConfAndFromAnotherCluster) {
   const auto cluster = NewCluster({.slurm_conf = {"SlurmctldParameters=enable_configless"}});
   // With no configuration, Slurm looks for munge in its usual place.
   ASSERT_TRUE(cluster->login()
-                  .Shell("mkdir /run/munge; ln -s /run/munged/socket /run/munge/munge.socket.2",
+                  .Shell(absl::StrCat("mkdir /run/munge; ln -s ", cluster::kMungeSocket,
+                                      " /run/munge/munge.socket.2"),
                          {.user = cluster::kRoot})
                   .ok());
   // The second srun's own controller is at a port where nothing listens.
