@@ -24,7 +24,7 @@
 namespace wireup::cluster {
 namespace {
 
-constexpr int kRounds = 40;
+constexpr int kRounds = 200;
 constexpr int kRemovals = 5;
 constexpr char kMillion[] = "1000000";
 
