@@ -31,8 +31,20 @@ bool ReceiveAll(int fd, void* data, size_t size) {
   return TEMP_FAILURE_RETRY(recv(fd, data, size, MSG_WAITALL)) == static_cast<ssize_t>(size);
 }
 
+struct Spool {
+  std::string here = conf->spooldir;
+  std::string anywhere{
+      absl::NullSafeStringView(slurm_conf.slurmd_spooldir)};  // A node expands %n and %h.
+};
+
+// A copy, for slurmd frees its own as it reconfigures, and does not wait for our threads.
+const Spool& TheSpool() {
+  static const auto* const spool = new Spool;
+  return *spool;
+}
+
 absl::StatusOr<sockaddr_un> SocketNamed(const std::string& name) {
-  const std::string path = absl::StrCat(conf->spooldir, "/", name);
+  const std::string path = absl::StrCat(TheSpool().here, "/", name);
   sockaddr_un address = {.sun_family = AF_UNIX};
   if (path.size() >= sizeof(address.sun_path)) {
     return absl::InvalidArgumentError(path + " is too long for a socket");
@@ -83,8 +95,7 @@ absl::StatusOr<slurm_addr_t> AddressOfSlurmd(std::string node) {
 absl::Status Post(const std::string& node, uint16_t slurm_protocol, const std::string& name,
                   std::string message) {
   if (node == conf->node_name) return PostHere(name, std::move(message));
-  // The receiving node expands %n and %h.
-  std::string path = absl::StrCat(absl::NullSafeStringView(slurm_conf.slurmd_spooldir), "/", name);
+  std::string path = absl::StrCat(TheSpool().anywhere, "/", name);
   forward_data_msg_t body = {
       .address = path.data(), .len = static_cast<uint32_t>(message.size()), .data = message.data()};
   slurm_msg_t request;

@@ -161,9 +161,7 @@ Notice AwaitAnswer(ContainerDriver& driver, const stepd_step_rec_t& step, const 
   for (absl::Duration pause = kFirstPause;; pause = std::min(2 * pause, kLastPause)) {
     Notice notice = Answer(driver, question);
     // Slurm cannot yet signal this step, so srun's end is the only sign that it was cancelled.
-    if (notice.ok() || clock.Monotonic() >= deadline || !IsThere(srun)) {
-      return notice;
-    }
+    if (notice.ok() || clock.Monotonic() >= deadline || !IsThere(srun)) return notice;
     clock.Sleep(pause);
   }
 }

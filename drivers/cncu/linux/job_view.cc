@@ -223,6 +223,7 @@ absl::Status JobView::ShareStartingDirectory(const std::string& work_dir) const 
   // The job must find it under its name without links too.
   std::vector<std::string> names = {"/tmp"};
   if (entered.valid()) names = {NameOf(entered.get()), work_dir};
+  if (names.size() == 2 && names[0] == names[1]) names.pop_back();
   for (const std::string& name : names) {
     ASSIGN_OR_RETURN(const std::vector<Place> places, Find({name}));
     if (places.empty() || (places[0].missing > 0 && Share(places[0]).ok())) continue;
