@@ -12,7 +12,9 @@
 #include <span>
 #include <utility>
 
+#include "absl/strings/str_replace.h"
 #include "common/status.h"
+#include "slurm_plugins/support/plugin.h"
 // Slurm's headers come last.
 #include "slurm_plugins/support/compat.h"
 
@@ -33,8 +35,7 @@ bool ReceiveAll(int fd, void* data, size_t size) {
 
 struct Spool {
   std::string here = conf->spooldir;
-  std::string anywhere{
-      absl::NullSafeStringView(slurm_conf.slurmd_spooldir)};  // A node expands %n and %h.
+  std::string anywhere{absl::NullSafeStringView(slurm_conf.slurmd_spooldir)};  // With %n and %h.
 };
 
 // A copy, for slurmd frees its own as it reconfigures, and does not wait for our threads.
@@ -95,7 +96,10 @@ absl::StatusOr<slurm_addr_t> AddressOfSlurmd(std::string node) {
 absl::Status Post(const std::string& node, uint16_t slurm_protocol, const std::string& name,
                   std::string message) {
   if (node == conf->node_name) return PostHere(name, std::move(message));
+  // The node would put its own name for %h too, and not that of its host.
+  const std::string host = TakeText(slurm_conf_get_hostname(node.c_str()));
   std::string path = absl::StrCat(TheSpool().anywhere, "/", name);
+  if (!host.empty()) absl::StrReplaceAll({{"%h", host.substr(0, host.find('.'))}}, &path);
   forward_data_msg_t body = {
       .address = path.data(), .len = static_cast<uint32_t>(message.size()), .data = message.data()};
   slurm_msg_t request;

@@ -270,6 +270,14 @@ TEST_F(NodesTest, SrunsOutputStaysIfItsHostNameIsNoneOfItsNodesNames) {
   EXPECT_EQ(Output(node(1), "cat said /tmp/out"), "nid00001\n");
 }
 
+TEST_F(NodesTest, SrunsOutputStaysIfTheSpoolIsNamedAfterTheHost) {
+  ASSERT_NO_FATAL_FAILURE(Start({.plugins = {kPlugin},
+                                 .slurm_conf = {kSelect, kContain, "SlurmdSpoolDir=/var/spool/%h",
+                                                "NodeName=n[1-2] NodeHostname=nid[00001-00002]"}}));
+  Batch("-N2 -o said --wrap 'srun -N1 -n1 -w n2 -o /tmp/out hostname'");
+  EXPECT_EQ(Output(node(), "cat said /tmp/out"), "nid00002\n");
+}
+
 // The step's last node asks by way of its second and first, whose own task cannot start.
 TEST_F(NodesTest, AWideStepsOutputIsTheNodesWhileItsFirstNodeIsStillInItsProlog) {
   ASSERT_NO_FATAL_FAILURE(
