@@ -12,15 +12,16 @@
 #include <span>
 #include <utility>
 
-#include "absl/strings/str_replace.h"
+#include "common/file.h"
 #include "common/status.h"
-#include "slurm_plugins/support/plugin.h"
 // Slurm's headers come last.
 #include "slurm_plugins/support/compat.h"
 
 namespace wireup::slurm {
 namespace {
 
+// Not in SlurmdSpoolDir, whose name one node cannot always tell for another.
+constexpr char kDirectory[] = "/run/wireup/cncu";
 constexpr uint32_t kMaxMessageBytes = 65536;
 
 // What slurmd writes before a message, in network byte order.
@@ -33,19 +34,13 @@ bool ReceiveAll(int fd, void* data, size_t size) {
   return TEMP_FAILURE_RETRY(recv(fd, data, size, MSG_WAITALL)) == static_cast<ssize_t>(size);
 }
 
-struct Spool {
-  std::string here = conf->spooldir;
-  std::string anywhere{absl::NullSafeStringView(slurm_conf.slurmd_spooldir)};  // With %n and %h.
-};
-
-// A copy, for slurmd frees its own as it reconfigures, and does not wait for our threads.
-const Spool& TheSpool() {
-  static const auto* const spool = new Spool;
-  return *spool;
+// Several slurmds may share a machine.
+std::string PathOf(absl::string_view node, absl::string_view name) {
+  return absl::StrCat(kDirectory, "/", node, ".", name);
 }
 
 absl::StatusOr<sockaddr_un> SocketNamed(const std::string& name) {
-  const std::string path = absl::StrCat(TheSpool().here, "/", name);
+  const std::string path = PathOf(conf->node_name, name);
   sockaddr_un address = {.sun_family = AF_UNIX};
   if (path.size() >= sizeof(address.sun_path)) {
     return absl::InvalidArgumentError(path + " is too long for a socket");
@@ -96,10 +91,7 @@ absl::StatusOr<slurm_addr_t> AddressOfSlurmd(std::string node) {
 absl::Status Post(const std::string& node, uint16_t slurm_protocol, const std::string& name,
                   std::string message) {
   if (node == conf->node_name) return PostHere(name, std::move(message));
-  // The node would put its own name for %h too, and not that of its host.
-  const std::string host = TakeText(slurm_conf_get_hostname(node.c_str()));
-  std::string path = absl::StrCat(TheSpool().anywhere, "/", name);
-  if (!host.empty()) absl::StrReplaceAll({{"%h", host.substr(0, host.find('.'))}}, &path);
+  std::string path = PathOf("%n", name);
   forward_data_msg_t body = {
       .address = path.data(), .len = static_cast<uint32_t>(message.size()), .data = message.data()};
   slurm_msg_t request;
@@ -120,6 +112,7 @@ absl::StatusOr<Mailbox> Mailbox::Open(const std::string& name) {
   ASSIGN_OR_RETURN(sockaddr_un address, SocketNamed(name));
   Mailbox mailbox;
   const std::string& path = mailbox.path_ = address.sun_path;
+  RETURN_IF_ERROR(MakeDirectories(kDirectory));
   unlink(path.c_str());
   mailbox.listener_.reset(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
   if (bind(mailbox.listener_.get(), reinterpret_cast<sockaddr*>(&address), sizeof(address)) != 0 ||

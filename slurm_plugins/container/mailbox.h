@@ -1,5 +1,5 @@
 // Short messages between this plugin's processes on different nodes. Slurm authenticates them and
-// carries them to a socket in SlurmdSpoolDir; only root can send one. Thread-safe.
+// carries them to a socket in /run; only root can send one. Thread-safe.
 
 #ifndef WIREUP_SLURM_PLUGINS_CONTAINER_MAILBOX_H_
 #define WIREUP_SLURM_PLUGINS_CONTAINER_MAILBOX_H_

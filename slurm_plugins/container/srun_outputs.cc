@@ -27,7 +27,7 @@
 namespace wireup::slurm {
 namespace {
 
-constexpr char kServerName[] = "cncu.socket";
+constexpr char kServerName[] = "slurmd";
 constexpr size_t kTreeWidth = 16;
 // A daemon that restarts forgets its questions, so they are soon asked again.
 constexpr absl::Duration kAnswerTimeout = absl::Seconds(5);
@@ -43,7 +43,7 @@ using Notice = absl::StatusOr<std::string>;
 Notice Ask(const std::string& node, SrunQuestion question) {
   static std::atomic<uint16_t> count = 0;
   question.set_asking_node(conf->node_name);
-  question.set_asking_mailbox(absl::StrCat("cncu.", getpid(), ".", count++));
+  question.set_asking_mailbox(absl::StrCat(getpid(), ".", count++));
   ASSIGN_OR_RETURN(const Mailbox mailbox, Mailbox::Open(question.asking_mailbox()));
   const absl::Cleanup remove = [&] { unlink(mailbox.path().c_str()); };
   RETURN_IF_ERROR(WithContext(
