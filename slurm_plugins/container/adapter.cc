@@ -13,6 +13,8 @@
 #include "drivers/registry.h"
 #include "slurm_plugins/container/node_facts.h"
 #include "slurm_plugins/container/readiness.h"
+#include "slurm_plugins/container/slurmd_exit.h"
+#include "slurm_plugins/container/srun_relay.h"
 #include "slurm_plugins/support/plugin.h"
 // Slurm's headers come last.
 #include "slurm_plugins/container/spank.h"
@@ -34,7 +36,7 @@ struct Plugin {
 
   // In slurmd.
   std::unique_ptr<PeriodicThread> sweeper;
-  std::unique_ptr<SrunOutputServer> srun_outputs;
+  std::unique_ptr<SrunRelay> srun_relay;
 
   // In slurmstepd: whether its children join the container, or why they may not run at all.
   absl::StatusOr<bool> joins = true;
@@ -87,13 +89,13 @@ absl::Status Restore(bool recover) {
     LogError("add PrologFlags=Contain to slurm.conf: the extern step keeps a job's container");
   }
   Plugin& plugin = ThePlugin();
-  plugin.sweeper.reset();
-  plugin.srun_outputs.reset();
+  container_p_fini();
+  BeforeSlurmdExits([] { container_p_fini(); });
   LogFailure(plugin.readiness.NoteDaemonStart());
   const absl::Status status = TheDriver().Restore(recover, JobsWithSteps());
   plugin.sweeper = std::make_unique<PeriodicThread>(
       kSweepPeriod, [] { TheDriver().Sweep(JobsWithSockets(), IsOverOnThisNode); });
-  plugin.srun_outputs = std::make_unique<SrunOutputServer>(TheDriver());
+  plugin.srun_relay = std::make_unique<SrunRelay>(TheDriver());
   return status;
 }
 
@@ -216,8 +218,8 @@ int container_p_init() { return EntryPoint(Init); }
 
 int container_p_fini() {
   return EntryPoint([] {
+    ThePlugin().srun_relay.reset();
     ThePlugin().sweeper.reset();
-    ThePlugin().srun_outputs.reset();
     return absl::OkStatus();
   });
 }

@@ -7,6 +7,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include <array>
 #include <cerrno>
 #include <cstdint>
 #include <span>
@@ -122,15 +123,15 @@ absl::StatusOr<Mailbox> Mailbox::Open(const std::string& name) {
   return mailbox;
 }
 
-absl::StatusOr<std::string> Mailbox::Receive(absl::Duration timeout) const {
-  pollfd event = {.fd = listener_.get(), .events = POLLIN};
+absl::StatusOr<std::string> Mailbox::Receive(absl::Duration timeout, int cancel_fd) const {
+  std::array<pollfd, 2> events = {{{cancel_fd, POLLIN}, {listener_.get(), POLLIN}}};
   const int milliseconds = timeout == absl::InfiniteDuration()
                                ? -1
                                : static_cast<int>(absl::ToInt64Milliseconds(timeout));
-  if (TEMP_FAILURE_RETRY(poll(&event, 1, milliseconds)) <= 0) {
+  if (TEMP_FAILURE_RETRY(poll(events.data(), events.size(), milliseconds)) <= 0) {
     return absl::DeadlineExceededError("no answer came");
   }
-  if ((event.revents & POLLHUP) != 0) return absl::CancelledError();
+  if (events[0].revents != 0) return absl::CancelledError("slurmd is stopping");
   const UniqueFd sender(accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC));
   if (!sender.valid()) return ErrnoError("cannot accept at ", path_);
   Header header = {};
@@ -141,7 +142,5 @@ absl::StatusOr<std::string> Mailbox::Receive(absl::Duration timeout) const {
   }
   return absl::DataLossError(absl::StrCat("a message to ", path_, " is cut short or not root's"));
 }
-
-void Mailbox::Shut() const { shutdown(listener_.get(), SHUT_RDWR); }
 
 }  // namespace wireup::slurm

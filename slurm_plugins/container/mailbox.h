@@ -25,9 +25,8 @@ class Mailbox {
   // Takes the place of any mailbox of that name on this node.
   static absl::StatusOr<Mailbox> Open(const std::string& name);
 
-  // Cancelled once Shut has been called.
-  absl::StatusOr<std::string> Receive(absl::Duration timeout) const;
-  void Shut() const;
+  // Cancelled if `cancel_fd` is or becomes readable. It may be -1.
+  absl::StatusOr<std::string> Receive(absl::Duration timeout, int cancel_fd) const;
 
   // The socket's file stays until the caller removes it.
   const std::string& path() const { return path_; }

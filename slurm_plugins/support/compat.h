@@ -21,6 +21,7 @@
 extern "C" {
 // clang-format off
 #include "src/api/step_launch.h"
+#include "src/common/assoc_mgr.h"
 #include "src/common/slurm_protocol_api.h"
 #include "src/common/stepd_api.h"
 #include "src/common/xstring.h"
@@ -50,6 +51,7 @@ extern "C" {
 
 // Only some of Slurm's daemons define these. Other programs must still be able to load us, even
 // with LD_BIND_NOW in their user's environment.
+#pragma weak assoc_mgr_wckey_list
 #pragma weak conf
 #pragma weak find_job_record
 #pragma weak proctrack_forked

@@ -157,6 +157,29 @@ TEST_F(ResultsTest, AStepWaitsWhileTheSlurmdOfItsSrunIsRestarted) {
   EXPECT_EQ(Output(node(), "cat said /tmp/out"), "nid00002\n");
 }
 
+TEST_F(ResultsTest, AStoppingSlurmdWaitsForOurThreadsBeforeItUnloadsWhatTheyCall) {
+  Output(login(), R"sh(sbatch -Q -N2 -o said --wrap 'srun true; touch ran
+      until test -e frozen; do sleep 0.1; done; srun -N1 -n1 -w nid00002 -o /tmp/out hostname')sh");
+  AwaitFile(login(), "ran");
+  cluster_->SignalDaemon(node(0), SIGSTOP);
+  Output(login(), "touch frozen");
+  // The second slurmd has passed the step's question on, and waits for the first to take it.
+  ASSERT_TRUE(WaitUntil([&] {
+    return absl::StrContains(Output(node(1), "ss -Htnp dst " + node(0).Ipv4Address(0), kRoot),
+                             "\"slurmd\"");
+  }));
+  cluster_->SignalDaemon(node(1), SIGTERM);
+  const auto has_ended = [&] {
+    return absl::StrContains(cluster_->Log(node(1)), "shutdown completing");
+  };
+  EXPECT_FALSE(WaitUntil(has_ended, absl::Seconds(2)));
+  cluster_->SignalDaemon(node(0), SIGCONT);
+  EXPECT_TRUE(WaitUntil(has_ended));
+  ASSERT_OK(cluster_->RestartDaemon(node(1)));
+  ExpectNoContainer();
+  EXPECT_EQ(Output(node(), "cat said /tmp/out"), "nid00002\n");
+}
+
 // The first node's launch fails, and the other's would go on.
 TEST_F(ResultsTest, NoTaskWritesAnOutputThatSrunsNodeHasNotKept) {
   Output(login(), R"sh(sbatch -Q -N2 -o said --wrap 'srun true; touch ran
