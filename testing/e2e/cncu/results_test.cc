@@ -17,6 +17,7 @@ namespace {
 using ::testing::ContainsRegex;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
+using ::testing::Not;
 
 constexpr char kPlugin[] = "slurm_plugins/job_container_cncu.so";
 constexpr char kSelect[] = "JobContainerType=job_container/cncu";
@@ -175,6 +176,7 @@ TEST_F(ResultsTest, AStoppingSlurmdWaitsForOurThreadsBeforeItUnloadsWhatTheyCall
   EXPECT_FALSE(WaitUntil(has_ended, absl::Seconds(2)));
   cluster_->SignalDaemon(node(0), SIGCONT);
   EXPECT_TRUE(WaitUntil(has_ended));
+  EXPECT_THAT(cluster_->Log(node(1)), Not(HasSubstr("auth")));
   ASSERT_OK(cluster_->RestartDaemon(node(1)));
   ExpectNoContainer();
   EXPECT_EQ(Output(node(), "cat said /tmp/out"), "nid00002\n");
