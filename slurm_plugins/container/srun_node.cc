@@ -49,7 +49,6 @@ absl::StatusOr<std::string> HostOfSrun(uint32_t job_id, uint32_t step_id) {
 
 // Empty if slurm.conf has no node of that host name, with or without this node's domain.
 std::string ConfiguredNode(const std::string& host) {
-  if (host == ShortName(absl::NullSafeStringView(conf->hostname))) return conf->node_name;
   const std::string ours = TakeText(slurm_conf_get_hostname(conf->node_name));
   const std::string node = TakeText(slurm_conf_get_nodename(host.c_str()));
   const std::string in_domain = host + ours.substr(ShortName(ours).size());
@@ -64,13 +63,19 @@ bool ListensAtSlurmdPort(const net::IpAddress& address) {
   return connect(fd.get(), reinterpret_cast<const sockaddr*>(&slurmd), sizeof(slurmd)) == 0;
 }
 
-// Empty if it is no node. slurmctld's list of nodes is long, and each name in it may cost a
-// question to the resolver. So a login host must not get that far.
+// Judges the other nodes by this one.
+bool SlurmConfNamesAllHosts(const std::string& our_host) {
+  const bool are_dynamic = slurm_conf.max_node_cnt != 0 && slurm_conf.max_node_cnt != NO_VAL;
+  return !are_dynamic && !ConfiguredNode(our_host).empty();
+}
+
+// Empty if it is no node.
 absl::StatusOr<std::string> NodeOfHost(const std::string& host, const net::IpAddress& address) {
+  const std::string our_host = ShortName(absl::NullSafeStringView(conf->hostname));
+  if (host == our_host) return conf->node_name;
   if (std::string node = ConfiguredNode(host); !node.empty()) return node;
-  const bool has_slurmd = ListensAtSlurmdPort(address);
-  const bool nodes_are_dynamic = slurm_conf.max_node_cnt != 0 && slurm_conf.max_node_cnt != NO_VAL;
-  if (!has_slurmd && !nodes_are_dynamic) return "";
+  // slurmctld's list is long, and each name in it may cost a question to the resolver.
+  if (SlurmConfNamesAllHosts(our_host) && !ListensAtSlurmdPort(address)) return "";
 
   node_info_msg_t* reply = nullptr;
   if (slurm_load_node(/*update_time=*/0, &reply, SHOW_ALL) != SLURM_SUCCESS) {
@@ -84,9 +89,11 @@ absl::StatusOr<std::string> NodeOfHost(const std::string& host, const net::IpAdd
     if (host == node.name || host == ShortName(absl::NullSafeStringView(node.node_hostname))) {
       return node.name;
     }
-    const bool is_free =
-        (node.node_state & (NODE_STATE_BASE | NODE_STATE_COMPLETING)) == NODE_STATE_IDLE;
-    if (has_slurmd && !is_free) with_jobs.push_back(&node);
+    const uint32_t state = node.node_state & NODE_STATE_BASE;
+    if (state == NODE_STATE_ALLOCATED || state == NODE_STATE_MIXED ||
+        (node.node_state & NODE_STATE_COMPLETING) != 0) {
+      with_jobs.push_back(&node);
+    }
   }
   for (const node_info_t* node : with_jobs) {
     if (std::ranges::count(net::Resolve(node->node_addr), address) > 0) return node->name;

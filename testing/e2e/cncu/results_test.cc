@@ -295,6 +295,26 @@ TEST_F(NodesTest, SrunsOutputStaysIfItsHostNameIsNoneOfItsNodesNames) {
   EXPECT_EQ(Output(node(1), "cat said /tmp/out"), "nid00001\n");
 }
 
+TEST_F(NodesTest, WhereNoHostHasItsNodesNameAStepStillWaitsForTheSlurmdOfItsSrun) {
+  ASSERT_NO_FATAL_FAILURE(Start({.plugins = {kPlugin}, .slurm_conf = {kSelect, kContain}}));
+  for (const Host* host : {&node(0), &node(1)}) {
+    cluster_->StopDaemon(*host);
+    Output(*host, "hostname cloud-" + host->name(), kRoot);
+    ASSERT_OK(cluster_->StartDaemon(*host, {"-N", host->name()}));
+  }
+  Output(login(), R"sh(sbatch -Q -N2 -o said --wrap 'srun true; touch ran
+      until test -e stopped; do sleep 0.1; done
+      env -u SLURMD_NODENAME srun -N1 -n1 -w nid00002 -o /tmp/out hostname')sh");
+  AwaitFile(login(), "ran");
+  cluster_->StopDaemon(node(0));
+  Output(login(), "touch stopped");
+  EXPECT_FALSE(WaitUntil([&] { return absl::StrContains(cluster_->Log(node(1)), "[1.1] done"); },
+                         absl::Seconds(2)));
+  ASSERT_OK(cluster_->StartDaemon(node(0), {"-N", node(0).name()}));
+  ExpectNoContainer();
+  EXPECT_EQ(Output(node(), "cat said /tmp/out"), "cloud-nid00002\n");
+}
+
 TEST_F(NodesTest, SrunsOutputStaysIfTheSpoolIsNamedAfterTheHost) {
   ASSERT_NO_FATAL_FAILURE(Start({.plugins = {kPlugin},
                                  .slurm_conf = {kSelect, kContain, "SlurmdSpoolDir=/var/spool/%h",
