@@ -21,8 +21,6 @@
 namespace wireup::slurm {
 namespace {
 
-// Not in SlurmdSpoolDir, whose name one node cannot always tell for another.
-constexpr char kDirectory[] = "/run/wireup/cncu";
 constexpr uint32_t kMaxMessageBytes = 65536;
 
 // What slurmd writes before a message, in network byte order.
@@ -35,13 +33,7 @@ bool ReceiveAll(int fd, void* data, size_t size) {
   return TEMP_FAILURE_RETRY(recv(fd, data, size, MSG_WAITALL)) == static_cast<ssize_t>(size);
 }
 
-// Several slurmds may share a machine.
-std::string PathOf(absl::string_view node, absl::string_view name) {
-  return absl::StrCat(kDirectory, "/", node, ".", name);
-}
-
-absl::StatusOr<sockaddr_un> SocketNamed(const std::string& name) {
-  const std::string path = PathOf(conf->node_name, name);
+absl::StatusOr<sockaddr_un> SocketAt(const std::string& path) {
   sockaddr_un address = {.sun_family = AF_UNIX};
   if (path.size() >= sizeof(address.sun_path)) {
     return absl::InvalidArgumentError(path + " is too long for a socket");
@@ -58,15 +50,15 @@ absl::Status Delivery(absl::string_view path, int error) {
                                                   : absl::InternalError(cause);
 }
 
-absl::Status PostHere(const std::string& name, std::string message) {
-  ASSIGN_OR_RETURN(const sockaddr_un address, SocketNamed(name));
+absl::Status PostHere(const std::string& path, std::string message) {
+  ASSIGN_OR_RETURN(const sockaddr_un address, SocketAt(path));
   const Header header = {.uid = 0, .size = htonl(message.size())};
   message.insert(0, reinterpret_cast<const char*>(&header), sizeof(header));
   const UniqueFd fd(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
   const bool sent =
       connect(fd.get(), reinterpret_cast<const sockaddr*>(&address), sizeof(address)) == 0 &&
       send(fd.get(), message.data(), message.size(), MSG_NOSIGNAL) >= 0;
-  return Delivery(address.sun_path, sent ? 0 : errno);
+  return Delivery(path, sent ? 0 : errno);
 }
 
 // slurm.conf lacks the addresses of dynamic nodes, and of those in a cloud.
@@ -89,10 +81,9 @@ absl::StatusOr<slurm_addr_t> AddressOfSlurmd(std::string node) {
 
 }  // namespace
 
-absl::Status Post(const std::string& node, uint16_t slurm_protocol, const std::string& name,
+absl::Status Post(const std::string& node, uint16_t slurm_protocol, std::string path,
                   std::string message) {
-  if (node == conf->node_name) return PostHere(name, std::move(message));
-  std::string path = PathOf("%n", name);
+  if (node == conf->node_name) return PostHere(path, std::move(message));
   forward_data_msg_t body = {
       .address = path.data(), .len = static_cast<uint32_t>(message.size()), .data = message.data()};
   slurm_msg_t request;
@@ -109,11 +100,11 @@ absl::Status Post(const std::string& node, uint16_t slurm_protocol, const std::s
   return Delivery(path, error);
 }
 
-absl::StatusOr<Mailbox> Mailbox::Open(const std::string& name) {
-  ASSIGN_OR_RETURN(sockaddr_un address, SocketNamed(name));
+absl::StatusOr<Mailbox> Mailbox::Open(const std::string& path) {
+  ASSIGN_OR_RETURN(sockaddr_un address, SocketAt(path));
   Mailbox mailbox;
-  const std::string& path = mailbox.path_ = address.sun_path;
-  RETURN_IF_ERROR(MakeDirectories(kDirectory));
+  mailbox.path_ = path;
+  RETURN_IF_ERROR(MakeDirectories(ParentDirectory(path)));
   unlink(path.c_str());
   mailbox.listener_.reset(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
   if (bind(mailbox.listener_.get(), reinterpret_cast<sockaddr*>(&address), sizeof(address)) != 0 ||

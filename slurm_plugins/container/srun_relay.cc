@@ -24,21 +24,35 @@
 namespace wireup::slurm {
 namespace {
 
-constexpr char kServerName[] = "slurmd";
 // A daemon that restarts forgets its questions, so they are soon asked again.
 constexpr absl::Duration kAnswerTimeout = absl::Seconds(5);
 constexpr absl::Duration kPauseAfterError = absl::Milliseconds(250);
 constexpr std::chrono::seconds kStopTimeout(30);
 
+// Not in SlurmdSpoolDir, whose name one node cannot always tell for another.
+std::string RelayPath(const std::string& node) { return "/run/wireup/cncu/" + node; }
+
+// A copy, for slurmd frees its own as it reconfigures.
+const std::string& Spool() {
+  static const auto* const spool = new std::string(conf->spooldir);
+  return *spool;
+}
+
+// A step needs room in the spool anyway, and /run may be full.
+std::string NewAnswerPath() {
+  static std::atomic<uint16_t> count = 0;
+  return absl::StrCat(Spool(), "/cncu.", getpid(), ".", count++);
+}
+
 // NotFound if that node does not have this plugin.
 Notice Ask(const std::string& node, SrunQuestion question, int cancel_fd) {
-  static std::atomic<uint16_t> count = 0;
+  const std::string path = NewAnswerPath();
   question.set_asking_node(conf->node_name);
-  question.set_asking_mailbox(absl::StrCat(getpid(), ".", count++));
-  ASSIGN_OR_RETURN(const Mailbox mailbox, Mailbox::Open(question.asking_mailbox()));
-  const absl::Cleanup remove = [&] { unlink(mailbox.path().c_str()); };
+  question.set_asking_mailbox(path);
+  ASSIGN_OR_RETURN(const Mailbox mailbox, Mailbox::Open(path));
+  const absl::Cleanup remove = [&] { unlink(path.c_str()); };
   RETURN_IF_ERROR(WithContext(
-      Post(node, question.slurm_protocol(), kServerName, question.SerializeAsString()), node));
+      Post(node, question.slurm_protocol(), RelayPath(node), question.SerializeAsString()), node));
   const absl::StatusOr<std::string> message = mailbox.Receive(kAnswerTimeout, cancel_fd);
   RETURN_IF_ERROR(WithContext(message.status(), node));
   SrunAnswer answer;
@@ -114,8 +128,9 @@ Notice AnswerOrPassOn(ContainerDriver& driver, SrunQuestion question, int cancel
 }
 
 SrunRelay::SrunRelay(ContainerDriver& driver)
-    : mailbox_(Mailbox::Open(kServerName)),
+    : mailbox_(Mailbox::Open(RelayPath(conf->node_name))),
       cancel_(std::make_shared<UniqueFd>(eventfd(0, EFD_CLOEXEC))) {
+  Spool();  // While it cannot change.
   if (mailbox_.ok() && cancel_->valid()) {
     thread_ = StartBackgroundThread([this, &driver] { Serve(driver); });
   } else {

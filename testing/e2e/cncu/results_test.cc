@@ -198,6 +198,18 @@ TEST_F(ResultsTest, NoTaskWritesAnOutputThatSrunsNodeHasNotKept) {
   EXPECT_EQ(Output(node(), "ls wrote 2>&-; true"), "");
 }
 
+TEST_F(ResultsTest, ARunningJobsStepsGoOnWhileRunIsFull) {
+  Output(login(), R"sh(sbatch -Q -N2 -o said --wrap 'srun true; touch ran
+      until test -e full; do sleep 0.1; done; srun -N1 -n1 -w nid00002 -o /tmp/out hostname')sh");
+  AwaitFile(login(), "ran");
+  for (const Host* host : {&node(0), &node(1)}) {
+    Output(*host, "mount -o remount,nr_inodes=500 /run && ! touch /run/filler{1..500}", kRoot);
+  }
+  Output(login(), "touch full");
+  ExpectNoContainer();
+  EXPECT_EQ(Output(node(), "cat said /tmp/out"), "nid00002\n");
+}
+
 TEST_F(ResultsTest, OutputsStayWhileTheJobsTmpIsFull) {
   ASSERT_OK(cluster_->WriteConfig("wireup.conf", "CncuDirectories=/tmp\nCncuMemorySize=4M\n"));
   Batch(R"sh(-w nid00001 -o /tmp/out --wrap 'cat /dev/zero 2>&- >/tmp/full
