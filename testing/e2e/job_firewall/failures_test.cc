@@ -73,8 +73,9 @@ TEST_F(FailuresTest, SlurmdRestartsTheServiceAndAJobOutlivesItsSlurmstepd) {
   ASSERT_NO_FATAL_FAILURE(Start({.nodes = 1}));
   JobShell script(login(), "sbatch --wrap");
   ASSERT_EQ(script.Run(kServe), "");
-  // Later releases of Slurm start a new slurmd for this.
-  AsRoot(login(), "scontrol reconfigure");
+  // Later releases of Slurm start a new slurmd for this. scontrol would reconfigure slurmctld too,
+  // which before 25.05 can miss its script daemon's answer and hang.
+  cluster_->SignalDaemon(node(0), SIGHUP);
   ASSERT_NO_FATAL_FAILURE(Signal(node(0), "wireup-guard --syslog", SIGKILL));
   EXPECT_EQ(AsStranger(login(), "srun -Q " + Try("10.1.0.1")), kRefused);
   EXPECT_EQ(Output(login(), Try("10.1.0.1")), kReached);
