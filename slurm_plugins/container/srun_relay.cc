@@ -56,7 +56,8 @@ Notice Ask(const std::string& node, SrunQuestion question, int cancel_fd) {
   const absl::StatusOr<std::string> message = mailbox.Receive(kAnswerTimeout, cancel_fd);
   RETURN_IF_ERROR(WithContext(message.status(), node));
   SrunAnswer answer;
-  if (answer.ParseFromString(*message) && answer.has_notice()) return answer.notice();
+  if (answer.ParseFromString(*message) && answer.result_case() == SrunAnswer::kNotice)
+    return answer.notice();
   return absl::UnavailableError(answer.failure());
 }
 
