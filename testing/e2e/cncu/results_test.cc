@@ -9,6 +9,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "testing/cluster/cluster.h"
+#include "testing/cluster/configuration.h"
 #include "testing/status_matchers.h"
 
 namespace wireup::cluster {
@@ -165,10 +166,9 @@ TEST_F(ResultsTest, AStoppingSlurmdWaitsForOurThreadsBeforeItUnloadsWhatTheyCall
   cluster_->SignalDaemon(node(0), SIGSTOP);
   Output(login(), "touch frozen");
   // The second slurmd has passed the step's question on, and waits for the first to take it.
-  ASSERT_TRUE(WaitUntil([&] {
-    return absl::StrContains(Output(node(1), "ss -Htnp dst " + node(0).Ipv4Address(0), kRoot),
-                             "\"slurmd\"");
-  }));
+  const std::string calls = absl::StrCat("ss -Htnp dport ", kNodePort);
+  ASSERT_TRUE(
+      WaitUntil([&] { return absl::StrContains(Output(node(1), calls, kRoot), "\"slurmd\""); }));
   cluster_->SignalDaemon(node(1), SIGTERM);
   const auto has_ended = [&] {
     return absl::StrContains(cluster_->Log(node(1)), "shutdown completing");
