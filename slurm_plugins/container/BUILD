@@ -51,6 +51,7 @@ wireup_library(
         "//drivers:container_driver",
         "//drivers:registry",
         "//slurm_plugins/support:compat",
+        "//slurm_plugins/support:node_contact",
         "//slurm_plugins/support:plugin",
     ],
     alwayslink = True,

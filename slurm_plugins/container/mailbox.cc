@@ -10,11 +10,11 @@
 #include <array>
 #include <cerrno>
 #include <cstdint>
-#include <span>
 #include <utility>
 
 #include "common/file.h"
 #include "common/status.h"
+#include "slurm_plugins/support/node_contact.h"
 // Slurm's headers come last.
 #include "slurm_plugins/support/compat.h"
 
@@ -61,22 +61,12 @@ absl::Status PostHere(const std::string& path, std::string message) {
   return Delivery(path, sent ? 0 : errno);
 }
 
-// slurm.conf lacks the addresses of dynamic nodes, and of those in a cloud.
-absl::StatusOr<slurm_addr_t> AddressOfSlurmd(std::string node) {
+absl::StatusOr<slurm_addr_t> AddressOfSlurmd(const std::string& node) {
   slurm_addr_t address = {};
   if (slurm_conf_get_addr(node.c_str(), &address, 0) == SLURM_SUCCESS) return address;
-  node_info_msg_t* reply = nullptr;
-  if (slurm_load_node_single(&reply, node.data(), SHOW_ALL) != SLURM_SUCCESS) {
-    return absl::UnavailableError("slurmctld does not answer");
-  }
-  absl::StatusOr<slurm_addr_t> found = absl::NotFoundError("there is no such node");
-  for (const node_info_t& info : std::span(reply->node_array, reply->record_count)) {
-    if (info.node_addr == nullptr) continue;
-    slurm_set_addr(&address, info.port != 0 ? info.port : conf->port, info.node_addr);
-    found = address;
-  }
-  slurm_free_node_info_msg(reply);
-  return found;
+  ASSIGN_OR_RETURN(NodeContact contact, AskForContact(node));
+  slurm_set_addr(&address, contact.port != 0 ? contact.port : conf->port, contact.address.data());
+  return address;
 }
 
 }  // namespace

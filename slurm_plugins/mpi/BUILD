@@ -55,6 +55,7 @@ wireup_library(
         "//common:mutex",
         "//pmi2",
         "//slurm_plugins/support:compat",
+        "//slurm_plugins/support:node_contact",
         "//slurm_plugins/support:plugin",
     ],
     alwayslink = True,

@@ -15,6 +15,7 @@
 #include "slurm_plugins/mpi/srun_side.h"
 #include "slurm_plugins/mpi/status_socket.h"
 #include "slurm_plugins/mpi/stock_plugin.h"
+#include "slurm_plugins/support/node_contact.h"
 #include "slurm_plugins/support/plugin.h"
 #include "wireup/node_agent.h"
 
@@ -28,16 +29,11 @@ bool IsHeterogeneous(const stepd_step_rec_t& step) { return step.het_job_offset 
 
 // The name comes from the user's srun, and root must not be sent just anywhere. So it must be that
 // of a node: one in slurm.conf, or a dynamic one that slurmctld knows.
-std::string AddressOfNode(std::string node) {
+std::string AddressOfNode(const std::string& node) {
   slurm_addr_t address = {};
   if (slurm_conf_get_addr(node.c_str(), &address, 0) == SLURM_SUCCESS)
     return net::AddressText(address);
-  node_info_msg_t* reply = nullptr;
-  if (slurm_load_node_single(&reply, node.data(), SHOW_ALL) != SLURM_SUCCESS) return "";
-  const char* known = reply->record_count == 1 ? reply->node_array[0].node_addr : nullptr;
-  std::string result(absl::NullSafeStringView(known));
-  slurm_free_node_info_msg(reply);
-  return result;
+  return AskForContact(node).value_or(NodeContact()).address;
 }
 
 pmi::VariableLookup VariablesOf(char** env) {

@@ -33,3 +33,13 @@ wireup_library(
         "//common:status",
     ],
 )
+
+wireup_library(
+    name = "node_contact",
+    srcs = ["node_contact.cc"],
+    hdrs = ["node_contact.h"],
+    deps = [
+        ":compat",
+        "//common:status",
+    ],
+)
