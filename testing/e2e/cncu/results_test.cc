@@ -33,7 +33,12 @@ class NodesTest : public ::testing::Test {
   void Start(const Options& options) { ASSERT_OK_AND_ASSIGN(cluster_, Cluster::Create(options)); }
 
   void TearDown() override {
-    if (HasFailure() && cluster_ != nullptr) std::cerr << cluster_->LogTails();
+    if (cluster_ == nullptr) return;
+    // Slurm's own plugin of this name would keep the same files, but never logs this.
+    const std::string ours =
+        absl::StrCat("grep -q '/cncu: job .*: reclaimed ' ", kLogDir, "/*.log");
+    EXPECT_TRUE(WaitUntil([&] { return login().Shell(ours, {.user = kRoot}).ok(); }));
+    if (HasFailure()) std::cerr << cluster_->LogTails();
   }
 
   Host& login() { return cluster_->login(); }
@@ -53,6 +58,14 @@ class NodesTest : public ::testing::Test {
   void AwaitFile(const Host& host, const std::string& path) {
     ASSERT_TRUE(WaitUntil([&] { return host.Run({"test", "-e", path}).ok(); })) << path;
   }
+
+  // Starts a job on two nodes, whose script runs `command` after Resume.
+  void PauseBefore(const std::string& command) {
+    Output(login(), absl::StrCat("sbatch -Q -N2 -o said --wrap 'srun true; touch ran; ",
+                                 "until test -e resume; do sleep 0.1; done; ", command, "'"));
+    AwaitFile(login(), "ran");
+  }
+  void Resume() { Output(login(), "touch resume"); }
 
   void ExpectNoContainer() {
     ASSERT_OK(cluster_->WaitUntilIdle());
@@ -148,11 +161,9 @@ TEST_F(ResultsTest, WhatSrunItselfOpensInAScriptStaysWhereverItsStepRuns) {
 }
 
 TEST_F(ResultsTest, AStepWaitsWhileTheSlurmdOfItsSrunIsRestarted) {
-  Output(login(), R"sh(sbatch -Q -N2 -o said --wrap 'srun true; touch ran
-      until test -e stopped; do sleep 0.1; done; srun -N1 -n1 -w nid00002 -o /tmp/out hostname')sh");
-  AwaitFile(login(), "ran");
+  PauseBefore("srun -N1 -n1 -w nid00002 -o /tmp/out hostname");
   cluster_->StopDaemon(node(0));
-  Output(login(), "touch stopped");
+  Resume();
   ASSERT_TRUE(WaitUntil([&] { return !node(1).Processes("slurmstepd: [1.1]").empty(); }));
   ASSERT_OK(cluster_->StartDaemon(node(0)));
   ExpectNoContainer();
@@ -160,11 +171,9 @@ TEST_F(ResultsTest, AStepWaitsWhileTheSlurmdOfItsSrunIsRestarted) {
 }
 
 TEST_F(ResultsTest, AStoppingSlurmdWaitsForOurThreadsBeforeItUnloadsWhatTheyCall) {
-  Output(login(), R"sh(sbatch -Q -N2 -o said --wrap 'srun true; touch ran
-      until test -e frozen; do sleep 0.1; done; srun -N1 -n1 -w nid00002 -o /tmp/out hostname')sh");
-  AwaitFile(login(), "ran");
+  PauseBefore("srun -N1 -n1 -w nid00002 -o /tmp/out hostname");
   cluster_->SignalDaemon(node(0), SIGSTOP);
-  Output(login(), "touch frozen");
+  Resume();
   // The second slurmd has passed the step's question on, and waits for the first to take it.
   const std::string calls = absl::StrCat("ss -Htnp dport ", kNodePort);
   ASSERT_TRUE(
@@ -184,12 +193,9 @@ TEST_F(ResultsTest, AStoppingSlurmdWaitsForOurThreadsBeforeItUnloadsWhatTheyCall
 
 // The first node's launch fails, and the other's would go on.
 TEST_F(ResultsTest, NoTaskWritesAnOutputThatSrunsNodeHasNotKept) {
-  Output(login(), R"sh(sbatch -Q -N2 -o said --wrap 'srun true; touch ran
-      until test -e stopped; do sleep 0.1; done
-      srun -o /tmp/out sh -c "echo result; touch wrote"; touch returned')sh");
-  AwaitFile(login(), "ran");
+  PauseBefore(R"sh(srun -o /tmp/out sh -c "echo result; touch wrote"; touch returned)sh");
   cluster_->StopDaemon(node(0));
-  Output(login(), "touch stopped");
+  Resume();
   AwaitFile(login(), "returned");
   // The step does not outlast its srun.
   ASSERT_TRUE(WaitUntil([&] { return node(1).Processes("slurmstepd: [1.1").empty(); }));
@@ -199,13 +205,11 @@ TEST_F(ResultsTest, NoTaskWritesAnOutputThatSrunsNodeHasNotKept) {
 }
 
 TEST_F(ResultsTest, ARunningJobsStepsGoOnWhileRunIsFull) {
-  Output(login(), R"sh(sbatch -Q -N2 -o said --wrap 'srun true; touch ran
-      until test -e full; do sleep 0.1; done; srun -N1 -n1 -w nid00002 -o /tmp/out hostname')sh");
-  AwaitFile(login(), "ran");
+  PauseBefore("srun -N1 -n1 -w nid00002 -o /tmp/out hostname");
   for (const Host* host : {&node(0), &node(1)}) {
     Output(*host, "mount -o remount,nr_inodes=500 /run && ! touch /run/filler{1..500}", kRoot);
   }
-  Output(login(), "touch full");
+  Resume();
   ExpectNoContainer();
   EXPECT_EQ(Output(node(), "cat said /tmp/out"), "nid00002\n");
 }
@@ -314,12 +318,9 @@ TEST_F(NodesTest, WhereNoHostHasItsNodesNameAStepStillWaitsForTheSlurmdOfItsSrun
     Output(*host, "hostname cloud-" + host->name(), kRoot);
     ASSERT_OK(cluster_->StartDaemon(*host, {"-N", host->name()}));
   }
-  Output(login(), R"sh(sbatch -Q -N2 -o said --wrap 'srun true; touch ran
-      until test -e stopped; do sleep 0.1; done
-      env -u SLURMD_NODENAME srun -N1 -n1 -w nid00002 -o /tmp/out hostname')sh");
-  AwaitFile(login(), "ran");
+  PauseBefore("env -u SLURMD_NODENAME srun -N1 -n1 -w nid00002 -o /tmp/out hostname");
   cluster_->StopDaemon(node(0));
-  Output(login(), "touch stopped");
+  Resume();
   EXPECT_FALSE(WaitUntil([&] { return absl::StrContains(cluster_->Log(node(1)), "[1.1] done"); },
                          absl::Seconds(2)));
   ASSERT_OK(cluster_->StartDaemon(node(0), {"-N", node(0).name()}));
